@@ -1,0 +1,11 @@
+export type { CrdManifest, PolicyRule } from "./admin.ts";
+export { kubernetesBinary } from "./binaries.ts";
+export { createCertificateAuthority, type Certificate, type CertificateAuthority } from "./certificates.ts";
+export { scratchDirectory, type ScratchDirectory } from "./cleanup.ts";
+export { startCluster, type ClusterOptions, type ServerOptions, type TestCluster, type TestUser } from "./cluster.ts";
+export { startEtcd, type Etcd } from "./etcd.ts";
+export type { Exchange, ForwardOptions, ProxiedRequest } from "./exchange.ts";
+export type { FaultProxy, FaultProxyOptions } from "./fault-proxy.ts";
+export { condaEnvironment } from "./install.ts";
+export { writeKubeconfig, type Access } from "./kubeconfig.ts";
+export { freePort, listenOnLoopback, startProcess, type ManagedProcess } from "./process.ts";

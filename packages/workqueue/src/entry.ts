@@ -1,0 +1,29 @@
+/** All that the queue knows of a key. It exists while the key is delayed, ready or being worked on. */
+export class Entry<K> {
+  readonly key: K;
+  /**
+   * What is asked of the key's next run. A "due" entry is in the ready lines unless it is `running`, in which case it
+   * joins them when that run ends. A "delayed" one is in the schedule.
+   */
+  next: "none" | "delayed" | "due" = "none";
+  running = false;
+  priority = 0;
+
+  /** Kept by the ready lines. */
+  arrival = 0;
+  before: Entry<K> | undefined = undefined;
+  after: Entry<K> | undefined = undefined;
+
+  /** Kept by the schedule. */
+  dueAt = 0;
+  heapIndex = -1;
+  /** The latest that debouncing may move `dueAt` to. */
+  deadline = 0;
+
+  /** When it became ready. Set only where there are hooks to report it to. */
+  readyAt = 0;
+
+  constructor(key: K) {
+    this.key = key;
+  }
+}
