@@ -1,0 +1,36 @@
+/** Settles as the promise does, or rejects with the signal's reason as soon as that aborts. */
+export function abortable<T>(promise: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+  if (!signal) return promise;
+  return new Promise((resolve, reject) => {
+    const cancel = onAbort(signal, () => reject(signal.reason as Error));
+    void promise.then(resolve, reject).then(cancel);
+  });
+}
+
+/** Waits, and rejects with the signal's reason as soon as that aborts. */
+export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
+  let timer;
+  try {
+    await abortable(new Promise((resolve) => (timer = setTimeout(resolve, ms))), signal);
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+const listeners = new WeakMap<AbortSignal, Set<() => void>>();
+
+/**
+ * Calls `listener` when the signal aborts, or now if it has. Returns the way to cancel that. Any number of calls share
+ * one event listener, so that one signal can govern thousands of things with no warning of a leak.
+ */
+export function onAbort(signal: AbortSignal | undefined, listener: () => void): () => void {
+  if (signal?.aborted) listener();
+  if (!signal || signal.aborted) return () => {};
+  const own = listeners.get(signal) ?? new Set();
+  if (!listeners.has(signal)) {
+    listeners.set(signal, own);
+    signal.addEventListener("abort", () => own.forEach((each) => each()), { once: true });
+  }
+  own.add(listener);
+  return () => void own.delete(listener);
+}

@@ -1,0 +1,155 @@
+import { readFile } from "node:fs/promises";
+import { isIPv6 } from "node:net";
+import { homedir } from "node:os";
+import { delimiter, join, resolve } from "node:path";
+import { KubeError } from "../errors.ts";
+import { askClientNode } from "./client-node.ts";
+import { fromBase64, type ClientConfig, type ExecConfig, type Impersonation } from "./config.ts";
+import { readKubeconfigFile, type Section } from "./kubeconfig-file.ts";
+
+const SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount";
+
+export interface KubeconfigOptions {
+  /** A path. The default is the files in `KUBECONFIG`, else ~/.kube/config, else the pod's service account. */
+  readonly kubeconfig?: string | undefined;
+  /** The default is the current context. */
+  readonly context?: string | undefined;
+}
+
+function candidates(kubeconfig: string | undefined): string[] {
+  const listed = kubeconfig ? [kubeconfig] : (process.env.KUBECONFIG ?? "").split(delimiter).filter(Boolean);
+  return listed.length > 0 ? listed.map((path) => resolve(path)) : [join(homedir(), ".kube", "config")];
+}
+
+async function readAll(paths: readonly string[]): Promise<Section[]> {
+  return (await Promise.all(paths.map(readKubeconfigFile))).filter((file) => file !== undefined);
+}
+
+function notFound(paths: readonly string[]): KubeError {
+  return new KubeError("BAD_CONFIG", `There is no kubeconfig at ${paths.join(" or ")}.`);
+}
+
+/** The entries of one list across files, by name. As with kubectl, the first file that has a name wins. */
+function merged(files: readonly Section[], what: "context" | "cluster" | "user"): Map<string, Section> {
+  const entries = new Map<string, Section>();
+  for (const file of files) {
+    const own = new Set<string>();
+    for (const entry of file.sections(`${what}s`)) {
+      const name = entry.text("name") ?? "";
+      if (own.has(name)) throw entry.problem("name", `repeats "${name}"`);
+      own.add(name);
+      if (!entries.has(name)) entries.set(name, entry.section(what));
+    }
+  }
+  return entries;
+}
+
+function pem(section: Section, field: string): string | undefined {
+  const text = fromBase64(section.text(field));
+  if (text !== undefined && !text.includes("-----BEGIN ")) throw section.problem(field, "is not base64-encoded PEM");
+  return text;
+}
+
+function execOf(user: Section, cluster: Section): ExecConfig | undefined {
+  if (!user.has("exec")) return undefined;
+  const exec = user.section("exec");
+  const command = exec.required("command");
+  return {
+    apiVersion: exec.required("apiVersion"),
+    // A bare name is looked up on PATH.
+    command: /[/\\]/.test(command) ? exec.file("command")! : command,
+    args: exec.texts("args"),
+    env: exec.sections("env").map((each) => ({ name: each.required("name"), value: each.text("value") ?? "" })),
+    installHint: exec.text("installHint"),
+    provideClusterInfo: exec.flag("provideClusterInfo"),
+    interactiveMode: exec.text("interactiveMode"),
+    clusterConfig: cluster.sections("extensions").find((each) => each.text("name") === "client.authentication.k8s.io/exec")?.fields.extension,
+  };
+}
+
+function impersonationOf(user: Section): Impersonation | undefined {
+  if (!user.has("as") && !user.has("as-uid") && user.texts("as-groups").length === 0) return undefined;
+  const extra = user.section("as-user-extra");
+  return {
+    user: user.required("as"),
+    uid: user.text("as-uid"),
+    groups: user.texts("as-groups"),
+    extra: Object.fromEntries(Object.keys(extra.fields).map((key) => [key, extra.texts(key)])),
+  };
+}
+
+/** `auth-provider` entries (oidc, gcp, azure) are client-node's to run. */
+async function authProviderOf(user: Section, server: string): Promise<ClientConfig["credentials"]> {
+  if (!user.has("auth-provider")) return undefined;
+  const { KubeConfig } = await import("@kubernetes/client-node").catch(() => {
+    throw user.problem("auth-provider", "needs the package @kubernetes/client-node; install it");
+  });
+  const kubeConfig = new KubeConfig();
+  kubeConfig.loadFromClusterAndUser(
+    { name: "cluster", server, skipTLSVerify: false },
+    { name: "user", authProvider: user.fields["auth-provider"] },
+  );
+  return () => askClientNode(kubeConfig);
+}
+
+async function inCluster(host: string): Promise<ClientConfig> {
+  return {
+    server: `https://${isIPv6(host) ? `[${host}]` : host}:${process.env.KUBERNETES_SERVICE_PORT || 443}`,
+    caFile: `${SERVICE_ACCOUNT}/ca.crt`,
+    tokenFile: `${SERVICE_ACCOUNT}/token`,
+    namespace: (await readFile(`${SERVICE_ACCOUNT}/namespace`, "utf8").catch(() => undefined))?.trim(),
+  };
+}
+
+/** The names of a kubeconfig's contexts. */
+export async function listContexts({ kubeconfig }: KubeconfigOptions = {}): Promise<string[]> {
+  const paths = candidates(kubeconfig);
+  const files = await readAll(paths);
+  if (files.length === 0) throw notFound(paths);
+  return [...merged(files, "context").keys()];
+}
+
+/** Reads one context of a kubeconfig the way kubectl does. It makes no request and runs no plugin. */
+export async function loadConfig({ kubeconfig, context: wanted }: KubeconfigOptions = {}): Promise<ClientConfig> {
+  const paths = candidates(kubeconfig);
+  const files = await readAll(paths);
+  if (files.length === 0) {
+    const host = process.env.KUBERNETES_SERVICE_HOST;
+    // A kubeconfig that was asked for and is missing must not turn into this pod's own cluster.
+    if (host && !kubeconfig && !wanted && !process.env.KUBECONFIG) return inCluster(host);
+    throw notFound(paths);
+  }
+  const invalid = (why: string): KubeError => new KubeError("BAD_CONFIG", `Kubeconfig ${paths.join(delimiter)} ${why}.`);
+  const find = (what: "context" | "cluster" | "user", name: string): Section => {
+    const entries = merged(files, what);
+    const entry = entries.get(name);
+    if (!entry) throw invalid(`has no ${what} "${name}"; it has ${[...entries.keys()].join(", ") || "none"}`);
+    return entry;
+  };
+  const name = wanted || files.map((file) => file.text("current-context")).find(Boolean);
+  if (!name) throw invalid("has no current-context; set one, or name a context");
+  const context = find("context", name);
+  const cluster = find("cluster", context.required("cluster"));
+  const user = context.has("user") ? find("user", context.required("user")) : context.section("user");
+  const server = cluster.required("server");
+  return {
+    server,
+    namespace: context.text("namespace"),
+    ca: pem(cluster, "certificate-authority-data"),
+    caFile: cluster.file("certificate-authority"),
+    insecureSkipTlsVerify: cluster.flag("insecure-skip-tls-verify"),
+    tlsServerName: cluster.text("tls-server-name"),
+    proxyUrl: cluster.text("proxy-url"),
+    token: user.text("token"),
+    tokenFile: user.file("tokenFile"),
+    username: user.text("username"),
+    password: user.text("password"),
+    cert: pem(user, "client-certificate-data"),
+    certFile: user.file("client-certificate"),
+    key: pem(user, "client-key-data"),
+    keyFile: user.file("client-key"),
+    exec: execOf(user, cluster),
+    credentials: await authProviderOf(user, server),
+    impersonate: impersonationOf(user),
+  };
+}

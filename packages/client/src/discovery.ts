@@ -1,0 +1,150 @@
+import { abortable } from "./abort.ts";
+import { hasCode, KubeError } from "./errors.ts";
+import { checkResourceName, type ResourceName } from "./kind.ts";
+import { apiPath, type ResolvedName } from "./paths.ts";
+
+const AGGREGATED = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
+
+export interface ApiResource {
+  readonly apiVersion: string;
+  readonly kind: string;
+  /** The plural name, as in URLs. */
+  readonly resource: string;
+  readonly namespaced: boolean;
+  readonly verbs: readonly string[];
+  readonly shortNames: readonly string[];
+  readonly subresources: readonly string[];
+}
+
+export interface DiscoveryResult {
+  /** Within a group, the server's preferred version comes first. */
+  readonly resources: readonly ApiResource[];
+  /** Group versions that the server names but cannot describe now. */
+  readonly failures: readonly { readonly apiVersion: string; readonly error: unknown }[];
+}
+
+interface ResourceList {
+  resources?: { name: string; kind: string; namespaced: boolean; verbs?: string[]; shortNames?: string[] }[];
+}
+
+interface AggregatedVersion {
+  version: string;
+  freshness?: string;
+  resources?: {
+    resource: string;
+    responseKind?: { kind: string };
+    scope: string;
+    verbs?: string[];
+    shortNames?: string[];
+    subresources?: { subresource: string }[];
+  }[];
+}
+
+/** `/api` or `/apis`, in the aggregated form or a legacy one. */
+interface Root {
+  items?: { metadata?: { name?: string }; versions?: AggregatedVersion[] }[];
+  versions?: string[];
+  groups?: { versions: { groupVersion: string }[] }[];
+}
+
+interface Options {
+  readonly signal?: AbortSignal | undefined;
+}
+
+function fromLegacy(apiVersion: string, { resources }: ResourceList): ApiResource[] {
+  const parts = Map.groupBy(resources ?? [], ({ name }) => name.split("/")[0]);
+  return (resources ?? [])
+    .filter(({ name }) => !name.includes("/"))
+    .map(({ name, kind, namespaced, verbs, shortNames = [] }) => {
+      const subresources = parts.get(name)!.flatMap((part) => part.name.split("/").slice(1));
+      return { apiVersion, kind, resource: name, namespaced, verbs: verbs ?? [], shortNames, subresources };
+    });
+}
+
+function fromAggregated(apiVersion: string, { resources = [] }: AggregatedVersion): ApiResource[] {
+  return resources.flatMap(({ resource, responseKind, scope, verbs, shortNames = [], subresources = [] }) => {
+    if (!responseKind?.kind) return [];
+    const described = { apiVersion, kind: responseKind.kind, resource, namespaced: scope === "Namespaced" };
+    return { ...described, verbs: verbs ?? [], shortNames, subresources: subresources.map((each) => each.subresource) };
+  });
+}
+
+function find(resources: readonly ApiResource[] | undefined, name: ResourceName): ApiResource | undefined {
+  return resources?.find((each) => (name.resource ? each.resource === name.resource : each.kind === name.kind));
+}
+
+/** What a server serves. A lookup reads only its own group version, so a broken group harms no other. */
+export class Discovery {
+  readonly #get: <T>(path: string, accept?: string) => Promise<T>;
+  readonly #known = new Map<string, readonly ApiResource[]>();
+  readonly #loading = new Map<string, Promise<readonly ApiResource[]>>();
+
+  constructor(get: <T>(path: string, accept?: string) => Promise<T>) {
+    this.#get = get;
+  }
+
+  /** The resource, if it has been seen already. Makes no request. */
+  known(name: ResourceName): ApiResource | undefined {
+    return find(this.#known.get(name.apiVersion), name);
+  }
+
+  /** Finds a kind's resource. A miss asks the server again, so new kinds are learnt; it then throws UNKNOWN_KIND. */
+  async resolve(name: ResourceName, options?: Options): Promise<ResolvedName> {
+    checkResourceName(name);
+    if (name.resource !== undefined) return name;
+    const found = this.known(name) ?? find(await this.resources(name.apiVersion, options), name);
+    if (!found) throw new KubeError("UNKNOWN_KIND", `The server does not serve the kind ${name.kind} in ${name.apiVersion}.`);
+    return found;
+  }
+
+  /** Asks the server for one group version's resources. There are none if it is not served. */
+  resources(apiVersion: string, { signal }: Options = {}): Promise<readonly ApiResource[]> {
+    let loading = this.#loading.get(apiVersion);
+    if (!loading) {
+      loading = this.#load(apiVersion).finally(() => this.#loading.delete(apiVersion));
+      this.#loading.set(apiVersion, loading);
+    }
+    return abortable(loading, signal);
+  }
+
+  async #load(apiVersion: string): Promise<readonly ApiResource[]> {
+    try {
+      const resources = fromLegacy(apiVersion, await this.#get<ResourceList>(apiPath(apiVersion)));
+      this.#known.set(apiVersion, resources);
+      return resources;
+    } catch (error) {
+      if (!hasCode(error, "NOT_FOUND")) throw error;
+      this.forget(apiVersion);
+      return [];
+    }
+  }
+
+  forget(apiVersion: string): void {
+    this.#known.delete(apiVersion);
+  }
+
+  /** Asks the server for everything that it serves: in two requests where it can aggregate, else group by group. */
+  async all(options: Options = {}): Promise<DiscoveryResult> {
+    const roots = Promise.all(["/api", "/apis"].map((path) => this.#get<Root>(path, AGGREGATED)));
+    const versions = new Map<string, AggregatedVersion | undefined>();
+    for (const root of await abortable(roots, options.signal)) {
+      for (const version of root.versions ?? []) versions.set(version, undefined);
+      for (const { groupVersion } of root.groups?.flatMap((group) => group.versions) ?? []) versions.set(groupVersion, undefined);
+      for (const { metadata, versions: served = [] } of root.items ?? []) {
+        for (const each of served) versions.set(metadata?.name ? `${metadata.name}/${each.version}` : each.version, each);
+      }
+    }
+    const failures: { apiVersion: string; error: unknown }[] = [];
+    const describe = async ([apiVersion, aggregated]: [string, AggregatedVersion | undefined]): Promise<readonly ApiResource[]> => {
+      if (aggregated && aggregated.freshness !== "Stale") {
+        return this.#known.set(apiVersion, fromAggregated(apiVersion, aggregated)).get(apiVersion)!;
+      }
+      return this.resources(apiVersion, options).catch((error: unknown) => {
+        options.signal?.throwIfAborted();
+        failures.push({ apiVersion, error });
+        return [];
+      });
+    };
+    return { resources: (await Promise.all([...versions].map(describe))).flat(), failures };
+  }
+}

@@ -1,0 +1,90 @@
+/** The server's account of a failure. */
+export interface Status {
+  readonly code?: number;
+  readonly reason?: string;
+  readonly message?: string;
+  readonly details?: {
+    readonly name?: string;
+    readonly kind?: string;
+    readonly uid?: string;
+    readonly retryAfterSeconds?: number;
+    readonly causes?: readonly { readonly reason?: string; readonly message?: string; readonly field?: string }[];
+  };
+}
+
+const STATUS_CODES = {
+  400: "BAD_REQUEST",
+  401: "UNAUTHORIZED",
+  403: "FORBIDDEN",
+  404: "NOT_FOUND",
+  409: "CONFLICT",
+  410: "GONE",
+  422: "INVALID",
+  429: "TOO_MANY_REQUESTS",
+} as const;
+
+export type ErrorCode =
+  | (typeof STATUS_CODES)[keyof typeof STATUS_CODES]
+  | "ALREADY_EXISTS"
+  /** Any other HTTP status. */
+  | "API_ERROR"
+  | "BAD_CONFIG"
+  | "BAD_RESPONSE"
+  | "CLOSED"
+  | "CONNECTION_FAILED"
+  | "CREDENTIALS_FAILED"
+  | "INEXACT_INTEGER"
+  | "LIMIT_EXCEEDED"
+  | "NOT_SYNCED"
+  | "TIMEOUT"
+  | "UNKNOWN_KIND";
+
+/** Branch on `code`, never on the message. */
+export class KubeError extends Error {
+  override readonly name: string = "KubeError";
+  readonly code: ErrorCode;
+
+  constructor(code: ErrorCode, message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.code = code;
+  }
+}
+
+/** The server refused a request. */
+export class ApiError extends KubeError {
+  override readonly name = "ApiError";
+  readonly statusCode: number;
+  readonly status: Status;
+  /** How long the server asked us to wait. */
+  readonly retryAfterMs: number | undefined;
+
+  /** `action` completes "Cannot …", as in `list pods in namespace "a"`. */
+  constructor(action: string, status: Status, retryAfterSeconds = status.details?.retryAfterSeconds) {
+    const statusCode = status.code ?? 500;
+    const code = (STATUS_CODES as Record<number, ErrorCode | undefined>)[statusCode] ?? "API_ERROR";
+    const text = status.message ?? status.reason ?? "no reason given";
+    super(status.reason === "AlreadyExists" ? "ALREADY_EXISTS" : code, `Cannot ${action}: ${text} (HTTP ${statusCode})`);
+    this.statusCode = statusCode;
+    this.status = status;
+    this.retryAfterMs = retryAfterSeconds === undefined ? undefined : Math.min(retryAfterSeconds, 300) * 1000;
+  }
+}
+
+export function hasCode(error: unknown, ...codes: readonly ErrorCode[]): error is KubeError {
+  return error instanceof KubeError && codes.includes(error.code);
+}
+
+export function messageOf(error: unknown): string {
+  if (!(error instanceof Error)) return String(error);
+  // A failure to reach any of a host's addresses comes as an AggregateError with no message.
+  return error.message || (error instanceof AggregateError ? messageOf(error.errors[0]) : error.name);
+}
+
+/** JSON.parse, but for its error, which quotes the input. */
+export function parseJson<T>(text: string, what: string, code: ErrorCode = "BAD_RESPONSE"): T {
+  try {
+    return JSON.parse(text) as T;
+  } catch {
+    throw new KubeError(code, `${what} is not valid JSON.`);
+  }
+}

@@ -1,0 +1,16 @@
+export { abortable, onAbort, sleep } from "./abort.ts";
+export { Client, connect, type ClientOptions, type RequestOptions, type Scope } from "./client.ts";
+export type { KubeConfigLike } from "./config/client-node.ts";
+export type { ClientConfig, ExecConfig, Impersonation, ProvidedCredentials } from "./config/config.ts";
+export { listContexts, loadConfig, type KubeconfigOptions } from "./config/kubeconfig.ts";
+export type { ApiResource, Discovery, DiscoveryResult } from "./discovery.ts";
+export { ApiError, hasCode, KubeError, messageOf, parseJson, type ErrorCode, type Status } from "./errors.ts";
+export { checkResourceName, describeKind, groupOf, kind, type Kind, type ResourceName } from "./kind.ts";
+export { LineBuffer, MAX_OBJECT_BYTES, objectTooLarge } from "./lines.ts";
+export { collectionPath, describeAction, pathSegment, type QueryParameters, type ResolvedName } from "./paths.ts";
+export type * from "./resource-options.ts";
+export type { Resource } from "./resource.ts";
+export { retryOnConflict } from "./retry-on-conflict.ts";
+export type { ByteStream } from "./transport/byte-stream.ts";
+export { edit } from "./wire.ts";
+export type { Editable, KubeObject, ObjectMeta, OwnerReference, Unstructured, Wire } from "./wire.ts";

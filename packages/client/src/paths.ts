@@ -1,0 +1,38 @@
+import type { ResourceName } from "./kind.ts";
+
+export type QueryParameters = Readonly<Record<string, string | number | boolean | undefined>>;
+
+/** Text as one segment of a URL path. What would still address something else once decoded is refused. */
+export function pathSegment(text: string | undefined, what = "name"): string {
+  if (typeof text !== "string" || text === "" || text === "." || text === ".." || /[/%]/.test(text)) {
+    throw new TypeError(`${JSON.stringify(text)} is not a valid ${what}: it must not be empty, "." or "..", or hold "/" or "%".`);
+  }
+  return encodeURIComponent(text).replaceAll("%3A", ":");
+}
+
+export function apiPath(apiVersion: string): string {
+  const parts = apiVersion.split("/").map((part) => pathSegment(part, "part of an apiVersion"));
+  return `/${parts.length === 1 ? "api" : "apis"}/${parts.join("/")}`;
+}
+
+export type ResolvedName = Extract<ResourceName, { resource: string }>;
+
+/** The path of a resource's objects, in one namespace or in all. A cluster-scoped resource ignores the namespace. */
+export function collectionPath({ apiVersion, resource, namespaced }: ResolvedName, namespace?: string): string {
+  const scope = namespaced && namespace ? `/namespaces/${pathSegment(namespace, "namespace")}` : "";
+  return `${apiPath(apiVersion)}${scope}/${pathSegment(resource, "resource")}`;
+}
+
+/** Completes "Cannot …", as in `list pods in namespace "a"`. */
+export function describeAction(verb: string, type: ResolvedName, namespace?: string, name?: string): string {
+  const scope = !type.namespaced ? "" : namespace ? ` in namespace "${namespace}"` : " in all namespaces";
+  return `${verb} ${type.resource}${name ? ` "${name}"` : ""}${scope}`;
+}
+
+export function withQuery(path: string, parameters: QueryParameters = {}): string {
+  const query = new URLSearchParams();
+  for (const [name, value] of Object.entries(parameters)) {
+    if (value !== undefined && value !== "") query.set(name, String(value));
+  }
+  return query.size > 0 ? `${path}?${query.toString()}` : path;
+}

@@ -1,0 +1,171 @@
+import type { OutgoingHttpHeaders } from "node:http";
+import { abortable, onAbort, sleep } from "../abort.ts";
+import { Authenticator, type Credentials } from "../auth/authenticator.ts";
+import { serverUrl, type ClientConfig, type Impersonation } from "../config/config.ts";
+import { hasCode, KubeError } from "../errors.ts";
+import { IncomingResponse, type ByteStream } from "./byte-stream.ts";
+import { ConnectionPool, type Protocol } from "./connection-pool.ts";
+import { ConnectionLost, type Connection, type Outgoing } from "./connection.ts";
+import type { Route } from "./dial.ts";
+import { isLoopback, proxyFor } from "./proxy.ts";
+import { refusalOf } from "./refusal.ts";
+
+/** kube-apiserver gives up on a request after 60 s, and its own answer is the better one. */
+const DEFAULT_QUIET_MS = 75_000;
+const MAX_RETRIES = 10;
+
+export interface TransportOptions {
+  /** How soon a link that answers no ping counts as dead. The default is 12 s. */
+  readonly deadLinkMs?: number | undefined;
+  /** The server also takes the part before the first slash as the default field manager. */
+  readonly userAgent?: string | undefined;
+  /** Hears of each request's outcome: an HTTP status, or undefined where there was none. */
+  readonly onResponse?: ((method: string, statusCode: number | undefined) => void) | undefined;
+}
+
+export interface Call extends Outgoing {
+  readonly action: string;
+  readonly signal: AbortSignal | undefined;
+  readonly quietMs: number | undefined;
+  readonly retry: boolean;
+}
+
+export function impersonationHeaders(as: Impersonation | undefined): OutgoingHttpHeaders {
+  if (!as) return {};
+  // A header's value is bytes, which Node takes one per character.
+  const bytes = (value: string): string => Buffer.from(value).toString("latin1");
+  const headers: OutgoingHttpHeaders = { "impersonate-user": bytes(as.user) };
+  if (as.uid) headers["impersonate-uid"] = bytes(as.uid);
+  if (as.groups?.length) headers["impersonate-group"] = as.groups.map(bytes);
+  for (const [key, values] of Object.entries(as.extra ?? {})) {
+    headers[`impersonate-extra-${encodeURIComponent(key).toLowerCase()}`] = values.map(bytes);
+  }
+  return headers;
+}
+
+/** Credentials never cross a network in the clear. */
+function isPrivate({ server, proxy }: Route): boolean {
+  return server.protocol === "https:" || (!proxy && isLoopback(server));
+}
+
+/** Sends requests to one server with fresh credentials, and repeats those that are safe and worth repeating. */
+export class Transport {
+  readonly #closing = new AbortController();
+  readonly #options: TransportOptions;
+  readonly #authenticator: Authenticator;
+  readonly #pool: ConnectionPool;
+  #route: Route;
+
+  constructor(config: ClientConfig, options: TransportOptions) {
+    this.#options = options;
+    this.#route = this.#routeTo(config);
+    this.#authenticator = new Authenticator(config, this.closed);
+    this.#pool = new ConnectionPool(this.#route, this.closed);
+  }
+
+  get closed(): AbortSignal {
+    return this.#closing.signal;
+  }
+
+  get config(): ClientConfig {
+    return this.#route.config;
+  }
+
+  get server(): URL {
+    return this.#route.server;
+  }
+
+  #routeTo(config: ClientConfig): Route {
+    if (typeof config.server !== "string") {
+      throw new KubeError("BAD_CONFIG", "A Client needs a KubeConfig or { server }. To load a kubeconfig, use connect().");
+    }
+    const server = serverUrl(config);
+    return { server, proxy: proxyFor(server, config.proxyUrl), config, deadLinkMs: this.#options.deadLinkMs ?? 12_000 };
+  }
+
+  configure(config: ClientConfig): void {
+    const route = this.#routeTo(config);
+    if (route.server.href !== this.server.href) {
+      throw new KubeError("BAD_CONFIG", "A client cannot move to another server. Make a new one.");
+    }
+    this.#route = route;
+    this.#authenticator.configure(config);
+    this.#pool.renew(route);
+  }
+
+  async protocol(signal: AbortSignal | undefined): Promise<Protocol> {
+    if (!this.#pool.protocol) await abortable(this.#connect(() => {}), signal);
+    return this.#pool.protocol!;
+  }
+
+  async #connect(use: (credentials: Credentials, connection: Connection) => void): Promise<void> {
+    this.closed.throwIfAborted();
+    const credentials = await this.#authenticator.current();
+    try {
+      await this.#pool.withConnection(credentials, (connection) => use(credentials, connection));
+    } catch (error) {
+      // A failed handshake is how a rotated CA shows.
+      this.#authenticator.rereadFiles();
+      throw error;
+    }
+  }
+
+  async #attempt(call: Call): Promise<{ response: IncomingResponse; used: Credentials }> {
+    let sent!: { response: IncomingResponse; used: Credentials };
+    const connecting = this.#connect((used, connection) => {
+      if (call.signal?.aborted) return;
+      const headers: OutgoingHttpHeaders = { "user-agent": this.#options.userAgent ?? "kubeloom", ...call.headers };
+      if (used.authorization && isPrivate(this.#route)) headers.authorization = used.authorization;
+      sent = { response: new IncomingResponse(call.quietMs ?? DEFAULT_QUIET_MS, call.signal), used };
+      try {
+        connection.send({ ...call, headers }, sent.response);
+      } catch (error) {
+        sent.response.fail(error);
+      }
+    });
+    try {
+      await abortable(connecting, call.signal);
+      await sent.response.begun;
+      if (!sent.response.statusCode) throw sent.response.failure?.error;
+      return sent;
+    } finally {
+      this.#options.onResponse?.(call.method, (sent as typeof sent | undefined)?.response.statusCode || undefined);
+    }
+  }
+
+  /** Resolves at the headers of a success. */
+  async send(call: Call): Promise<ByteStream> {
+    let [reconnected, reauthenticated] = [false, false];
+    for (let retries = 0; ; ) {
+      let response, used;
+      try {
+        ({ response, used } = await this.#attempt(call));
+      } catch (error) {
+        const harmless = error instanceof ConnectionLost && (error.refused || (call.method === "GET" && !reconnected));
+        if (!harmless || retries++ === MAX_RETRIES) throw error;
+        reconnected = true;
+        continue;
+      }
+      if (response.statusCode < 300) return response;
+      const error = await refusalOf(response, call.action, call.body !== undefined && /\/secrets(\/|\?|$)/.test(call.path));
+      if (hasCode(error, "UNAUTHORIZED") && !reauthenticated) {
+        reauthenticated = true;
+        if (await abortable(this.#authenticator.refused(used), call.signal)) continue;
+      }
+      // After another 5xx a write may have gone through, and a repeat could create a second object.
+      const repeatable = [429, 503].includes(error.statusCode) || (error.statusCode >= 500 && call.method === "GET");
+      if (!call.retry || !repeatable || error.retryAfterMs === undefined || retries++ === MAX_RETRIES) throw error;
+      await this.#wait(error.retryAfterMs, call.signal);
+    }
+  }
+
+  async #wait(ms: number, signal: AbortSignal | undefined): Promise<void> {
+    const waiting = new AbortController();
+    const cancels = [signal, this.closed].map((each) => onAbort(each, () => waiting.abort(each?.reason)));
+    await sleep(ms, waiting.signal).finally(() => cancels.forEach((cancel) => cancel()));
+  }
+
+  close(): void {
+    this.#closing.abort(new KubeError("CLOSED", "The client is closed."));
+  }
+}

@@ -1,0 +1,93 @@
+/** The fields that client-node's models rename, with their names on the wire. */
+interface WireNames {
+  _continue: "continue";
+  _default: "default";
+  _enum: "enum";
+  _from: "from";
+  _int: "int";
+  x_kubernetes_embedded_resource: "x-kubernetes-embedded-resource";
+  x_kubernetes_int_or_string: "x-kubernetes-int-or-string";
+  x_kubernetes_list_map_keys: "x-kubernetes-list-map-keys";
+  x_kubernetes_list_type: "x-kubernetes-list-type";
+  x_kubernetes_map_type: "x-kubernetes-map-type";
+  x_kubernetes_preserve_unknown_fields: "x-kubernetes-preserve-unknown-fields";
+  x_kubernetes_validations: "x-kubernetes-validations";
+}
+
+/** `ref` and `schema` are renamed in JSON schemas only: a CRD version's `schema` keeps its name. */
+type WireName<K, T> = K extends keyof WireNames
+  ? WireNames[K]
+  : K extends "ref" | "schema"
+    ? "x_kubernetes_list_type" extends keyof T
+      ? `$${K}`
+      : K
+    : K;
+
+/** A client-node model, or a type of your own, as it is on the wire and in a cache: read-only JSON. */
+export type Wire<T> = unknown extends T
+  ? unknown
+  : T extends Date
+    ? string
+    : T extends readonly (infer Item)[]
+      ? readonly Wire<Item>[]
+      : T extends object
+        ? { readonly [K in keyof T as WireName<K, T>]: Wire<T[K]> }
+        : T;
+
+export type Editable<T> = T extends object ? { -readonly [K in keyof T]: Editable<T[K]> } : T;
+
+export interface OwnerReference {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly name: string;
+  readonly uid: string;
+  readonly controller?: boolean;
+  readonly blockOwnerDeletion?: boolean;
+}
+
+export interface ObjectMeta {
+  readonly name?: string;
+  readonly generateName?: string;
+  readonly namespace?: string;
+  readonly uid?: string;
+  readonly resourceVersion?: string;
+  readonly generation?: number;
+  readonly creationTimestamp?: string;
+  readonly deletionTimestamp?: string;
+  readonly labels?: Readonly<Record<string, string>>;
+  readonly annotations?: Readonly<Record<string, string>>;
+  readonly ownerReferences?: readonly OwnerReference[];
+  readonly finalizers?: readonly string[];
+  readonly managedFields?: readonly object[];
+}
+
+/** What every Kubernetes object has. */
+export interface KubeObject {
+  readonly apiVersion?: string;
+  readonly kind?: string;
+  readonly metadata?: ObjectMeta;
+}
+
+/** An object whose type was not named. */
+export interface Unstructured extends KubeObject {
+  readonly [field: string]: unknown;
+}
+
+/**
+ * A mutable deep copy of JSON. Unlike `structuredClone`, it separates the equal parts that a cached object shares,
+ * so that changing one never changes another.
+ */
+export function edit<T>(object: T): Editable<T> {
+  const root: Record<string, unknown> = { object };
+  // A loop, since a custom resource may nest deeper than the stack does.
+  const pending = [root];
+  for (let parent = pending.pop(); parent; parent = pending.pop()) {
+    for (const key of Object.keys(parent)) {
+      const value = parent[key];
+      if (typeof value !== "object" || value === null) continue;
+      const copy = Array.isArray(value) ? [...(value as unknown[])] : { ...value };
+      pending.push((parent[key] = copy as Record<string, unknown>));
+    }
+  }
+  return root.object as Editable<T>;
+}
