@@ -11,7 +11,7 @@ import type { Write } from "./resource-options.ts";
 import { Resource } from "./resource.ts";
 import { readText, type ByteStream } from "./transport/byte-stream.ts";
 import type { Protocol } from "./transport/connection-pool.ts";
-import { impersonationHeaders, Transport, type TransportOptions } from "./transport/transport.ts";
+import { impersonationHeaders, Transport, type RequestCount, type TransportOptions } from "./transport/transport.ts";
 import type { KubeObject, Unstructured } from "./wire.ts";
 
 /** Just under the longest string that V8 can hold. */
@@ -79,7 +79,10 @@ export class Client implements AsyncDisposable {
     } else {
       this.#transport = new Transport(configOf(config), options);
       this.#prefix = this.#transport.server.pathname.replace(/\/+$/, "");
-      onAbort(this.closed, onAbort(options.signal, () => this.#transport.close()));
+      onAbort(
+        this.closed,
+        onAbort(options.signal, () => this.#transport.close()),
+      );
     }
   }
 
@@ -98,8 +101,15 @@ export class Client implements AsyncDisposable {
     return this.#transport.closed;
   }
 
+  /** Requests so far on this client's connections, by method and status. */
+  get requestCounts(): ReadonlyMap<string, RequestCount> {
+    return this.#transport.requestCounts;
+  }
+
   get discovery(): Discovery {
-    return (this.#discovery ??= new Discovery((path, accept) => this.request(path, { accept, retry: false, quietMs: 35_000 })));
+    return (this.#discovery ??= new Discovery((path, accept) =>
+      this.request(path, { accept, retry: false, quietMs: 35_000 }),
+    ));
   }
 
   resource<T extends KubeObject = Unstructured>(type: Kind<T>): Resource<T> {

@@ -1,6 +1,6 @@
 import { abortable } from "./abort.ts";
 import { hasCode, KubeError } from "./errors.ts";
-import { checkResourceName, type ResourceName } from "./kind.ts";
+import { checkResourceName, describeKind, type ResourceName } from "./kind.ts";
 import { apiPath, type ResolvedName } from "./paths.ts";
 
 const AGGREGATED = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
@@ -93,7 +93,8 @@ export class Discovery {
     checkResourceName(name);
     if (name.resource !== undefined) return name;
     const found = this.known(name) ?? find(await this.resources(name.apiVersion, options), name);
-    if (!found) throw new KubeError("UNKNOWN_KIND", `The server does not serve the kind ${name.kind} in ${name.apiVersion}.`);
+    if (!found)
+      throw new KubeError("UNKNOWN_KIND", `The server does not serve ${describeKind(name)}: the kind is absent.`);
     return found;
   }
 
@@ -129,13 +130,17 @@ export class Discovery {
     const versions = new Map<string, AggregatedVersion | undefined>();
     for (const root of await abortable(roots, options.signal)) {
       for (const version of root.versions ?? []) versions.set(version, undefined);
-      for (const { groupVersion } of root.groups?.flatMap((group) => group.versions) ?? []) versions.set(groupVersion, undefined);
+      for (const { groupVersion } of root.groups?.flatMap((group) => group.versions) ?? [])
+        versions.set(groupVersion, undefined);
       for (const { metadata, versions: served = [] } of root.items ?? []) {
-        for (const each of served) versions.set(metadata?.name ? `${metadata.name}/${each.version}` : each.version, each);
+        for (const each of served)
+          versions.set(metadata?.name ? `${metadata.name}/${each.version}` : each.version, each);
       }
     }
     const failures: { apiVersion: string; error: unknown }[] = [];
-    const describe = async ([apiVersion, aggregated]: [string, AggregatedVersion | undefined]): Promise<readonly ApiResource[]> => {
+    const describe = async ([apiVersion, aggregated]: [string, AggregatedVersion | undefined]): Promise<
+      readonly ApiResource[]
+    > => {
       if (aggregated && aggregated.freshness !== "Stale") {
         return this.#known.set(apiVersion, fromAggregated(apiVersion, aggregated)).get(apiVersion)!;
       }

@@ -63,7 +63,10 @@ export class ApiError extends KubeError {
     const statusCode = status.code ?? 500;
     const code = (STATUS_CODES as Record<number, ErrorCode | undefined>)[statusCode] ?? "API_ERROR";
     const text = status.message ?? status.reason ?? "no reason given";
-    super(status.reason === "AlreadyExists" ? "ALREADY_EXISTS" : code, `Cannot ${action}: ${text} (HTTP ${statusCode})`);
+    super(
+      status.reason === "AlreadyExists" ? "ALREADY_EXISTS" : code,
+      `Cannot ${action}: ${text} (HTTP ${statusCode})`,
+    );
     this.statusCode = statusCode;
     this.status = status;
     this.retryAfterMs = retryAfterSeconds === undefined ? undefined : Math.min(retryAfterSeconds, 300) * 1000;

@@ -47,7 +47,12 @@ export async function encodeBody(body: unknown, readStored?: () => Promise<strin
   try {
     return stringify(body, undefined);
   } catch (error) {
-    const stored = error instanceof KubeError ? await readStored?.().then(parseExactly).catch(() => undefined) : undefined;
+    const stored =
+      error instanceof KubeError
+        ? await readStored?.()
+            .then(parseExactly)
+            .catch(() => undefined)
+        : undefined;
     if (!stored) throw error;
     return stringify(body, stored);
   }

@@ -2,7 +2,12 @@ import type { KubeObject, Unstructured, Wire } from "./wire.ts";
 
 /** Names a resource by its kind, which discovery resolves, or outright, which needs no discovery. */
 export type ResourceName =
-  | { readonly apiVersion: string; readonly kind: string; readonly resource?: undefined; readonly namespaced?: undefined }
+  | {
+      readonly apiVersion: string;
+      readonly kind: string;
+      readonly resource?: undefined;
+      readonly namespaced?: undefined;
+    }
   | { readonly apiVersion: string; readonly resource: string; readonly namespaced: boolean; readonly kind?: string };
 
 /** A resource's name, with the type of its objects. */
@@ -12,7 +17,9 @@ export type Kind<T extends KubeObject = Unstructured> = ResourceName & {
 };
 
 /** Ties a type to a resource's name: `kind<V1Pod>({ apiVersion: "v1", kind: "Pod" })`. */
-export function kind<T extends object = Unstructured>(name: ResourceName): Kind<Wire<T> extends KubeObject ? Wire<T> : Wire<T> & KubeObject> {
+export function kind<T extends object = Unstructured>(
+  name: ResourceName,
+): Kind<Wire<T> extends KubeObject ? Wire<T> : Wire<T> & KubeObject> {
   checkResourceName(name);
   return Object.freeze({ ...name });
 }

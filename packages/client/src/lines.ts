@@ -4,7 +4,10 @@ import { KubeError } from "./errors.ts";
 export const MAX_OBJECT_BYTES = 64 << 20;
 
 export function objectTooLarge(): KubeError {
-  return new KubeError("LIMIT_EXCEEDED", `The server sent an object larger than the limit of ${MAX_OBJECT_BYTES >> 20} MiB.`);
+  return new KubeError(
+    "LIMIT_EXCEEDED",
+    `The server sent an object larger than the limit of ${MAX_OBJECT_BYTES >> 20} MiB.`,
+  );
 }
 
 /** Regroups the chunks of a watch at line ends. */

@@ -5,7 +5,9 @@ export type QueryParameters = Readonly<Record<string, string | number | boolean 
 /** Text as one segment of a URL path. What would still address something else once decoded is refused. */
 export function pathSegment(text: string | undefined, what = "name"): string {
   if (typeof text !== "string" || text === "" || text === "." || text === ".." || /[/%]/.test(text)) {
-    throw new TypeError(`${JSON.stringify(text)} is not a valid ${what}: it must not be empty, "." or "..", or hold "/" or "%".`);
+    throw new TypeError(
+      `${JSON.stringify(text)} is not a valid ${what}: it must not be empty, "." or "..", or hold "/" or "%".`,
+    );
   }
   return encodeURIComponent(text).replaceAll("%3A", ":");
 }

@@ -67,15 +67,18 @@ export class Resource<T extends KubeObject> {
   }
 
   /** One consistent snapshot, read in pages. */
-  async list({ namespace, labelSelector, fieldSelector, signal }: Options.ListOptions = {}): Promise<Options.ObjectList<T>> {
+  async list({ namespace, labelSelector, fieldSelector, signal }: Options.ListOptions = {}): Promise<
+    Options.ObjectList<T>
+  > {
     const type = await this.#client.discovery.resolve(this.#name, { signal });
     const action = describeAction("list", type, namespace);
     const items: T[] = [];
-    for (let token: string | undefined; ; ) {
+    for (let token: string | undefined; ;) {
       const query = { labelSelector, fieldSelector, limit: PAGE_SIZE, continue: token };
       const page = await this.#client.request<Page<T>>(collectionPath(type, namespace), { query, signal, action });
       const kind = type.kind ?? page.kind?.replace(/List$/, "");
-      for (const item of page.items ?? []) items.push(item.kind ? item : { kind, apiVersion: type.apiVersion, ...item });
+      for (const item of page.items ?? [])
+        items.push(item.kind ? item : { kind, apiVersion: type.apiVersion, ...item });
       token = page.metadata.continue;
       if (!token) return { items, metadata: { resourceVersion: page.metadata.resourceVersion } };
     }
@@ -87,10 +90,15 @@ export class Resource<T extends KubeObject> {
     const type = await this.#client.discovery.resolve(this.#name, { signal });
     const action = describeAction("watch", type, namespace);
     const query = { watch: true, labelSelector, fieldSelector, resourceVersion, timeoutSeconds: WATCH_SECONDS };
-    const stream = await this.#client.stream(collectionPath(type, namespace), { query, signal, action, quietMs: WATCH_SECONDS * 1300 });
+    const stream = await this.#client.stream(collectionPath(type, namespace), {
+      query,
+      signal,
+      action,
+      quietMs: WATCH_SECONDS * 1300,
+    });
     try {
       const lines = new LineBuffer();
-      for (let chunks; (chunks = await stream.read()); ) {
+      for (let chunks; (chunks = await stream.read());) {
         for (const line of Buffer.concat(lines.push(chunks)).toString().split("\n")) {
           if (!line.trim()) continue;
           const event = parseJson<Options.WatchEvent<T> | { type: "ERROR"; object: Status }>(line, "A watch event");
@@ -138,7 +146,9 @@ export class Resource<T extends KubeObject> {
     // The server refuses an applied object that has managedFields.
     const metadata = { ...(object as KubeObject).metadata, managedFields: undefined };
     const body = this.#typed({ ...object, metadata }, target, {});
-    return this.#write("apply", "PATCH", target, body, options, "application/apply-patch+yaml", { force: options.force });
+    return this.#write("apply", "PATCH", target, body, options, "application/apply-patch+yaml", {
+      force: options.force,
+    });
   }
 
   /** Rejects with NOT_FOUND if there is no such object, and with CONFLICT if a precondition fails. */
@@ -157,7 +167,9 @@ export class Resource<T extends KubeObject> {
     const type = await this.#client.discovery.resolve(this.#name, { signal });
     const { namespace, name } = nameOf(ref);
     if (type.namespaced && !namespace) {
-      throw new TypeError(`${type.resource} live in namespaces: give metadata.namespace, or a key such as "default/${name ?? "name"}".`);
+      throw new TypeError(
+        `${type.resource} live in namespaces: give metadata.namespace, or a key such as "default/${name ?? "name"}".`,
+      );
     }
     if (!type.namespaced && namespace && typeof ref === "string") {
       throw new TypeError(`"${ref}" is not a valid name: ${type.resource} have no namespace.`);
@@ -172,7 +184,9 @@ export class Resource<T extends KubeObject> {
     if (object.kind === "PartialObjectMetadata") {
       throw new KubeError("BAD_REQUEST", "A metadata-only object cannot be written whole. Use patch().");
     }
-    return subresource && subresource !== "status" ? object : { apiVersion: type.apiVersion, kind: type.kind, ...object };
+    return subresource && subresource !== "status"
+      ? object
+      : { apiVersion: type.apiVersion, kind: type.kind, ...object };
   }
 
   async #write(
@@ -191,7 +205,11 @@ export class Resource<T extends KubeObject> {
     const { uid, resourceVersion } = stored.metadata ?? {};
     if (!dryRun && resourceVersion) {
       const whole = !subresource || subresource === "status";
-      this.#announce({ type, object: whole ? stored : { metadata: { namespace, name, uid, resourceVersion } }, deleted: false });
+      this.#announce({
+        type,
+        object: whole ? stored : { metadata: { namespace, name, uid, resourceVersion } },
+        deleted: false,
+      });
     }
     return stored;
   }

@@ -18,7 +18,10 @@ export function parseFieldSelector(selector: string): FieldRequirement[] {
     if (!/^[\w$-]+(\.[\w$-]+)*$/.test(field)) fail(`"${field}" is not a field path such as spec.nodeName`);
     const value = term
       .slice(operator.index + operator[0].length)
-      .replace(/\\([\\,=])|[\\=]/g, (found, escaped?: string) => escaped ?? fail(`"${found}" needs a backslash before it`));
+      .replace(
+        /\\([\\,=])|[\\=]/g,
+        (found, escaped?: string) => escaped ?? fail(`"${found}" needs a backslash before it`),
+      );
     return { field, path: field.split("."), negated: operator[0] === "!=", value };
   });
 }

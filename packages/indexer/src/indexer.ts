@@ -31,6 +31,10 @@ export class Indexer<T extends Indexable, I extends string = never> {
     return this.#objects.get(key);
   }
 
+  keys(): IterableIterator<string> {
+    return this.#objects.keys();
+  }
+
   entries(): IterableIterator<[string, T]> {
     return this.#objects.entries();
   }
@@ -161,7 +165,8 @@ export class Indexer<T extends Indexable, I extends string = never> {
 
   #index(name: string): SecondaryIndex<T> {
     const index = this.#named.get(name);
-    if (!index) throw new Error(`There is no index called "${name}". Declare it under \`indexes\`, or call addIndex().`);
+    if (!index)
+      throw new Error(`There is no index called "${name}". Declare it under \`indexes\`, or call addIndex().`);
     return index;
   }
 }

@@ -72,9 +72,11 @@ function fromObject(selector: Exclude<LabelSelector, string>, fail: Fail): Label
   // A bare label map would otherwise pass as an empty selector, and match everything.
   const stray = Object.keys(selector).find((field) => field !== "matchLabels" && field !== "matchExpressions");
   if (stray !== undefined) fail(`unknown field "${stray}"; put labels under matchLabels`);
-  const requirements = Object.entries(selector.matchLabels ?? {}).map(
-    ([key, value]): LabelRequirement => ({ key, operator: "In", values: [value] }),
-  );
+  const requirements = Object.entries(selector.matchLabels ?? {}).map(([key, value]): LabelRequirement => ({
+    key,
+    operator: "In",
+    values: [value],
+  }));
   for (const { key, operator, values } of selector.matchExpressions ?? []) {
     if (operator === "In" || operator === "NotIn") {
       if (!values?.length) fail(`${operator} on "${key}" needs values`);

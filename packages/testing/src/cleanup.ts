@@ -40,9 +40,9 @@ export async function scratchDirectory(): Promise<ScratchDirectory> {
 
 /** Collects things to undo, and undoes them newest first. */
 export class Undo {
-  readonly #steps: (() => Promise<void>)[] = [];
+  readonly #steps: (() => Promise<unknown>)[] = [];
 
-  push(step: () => Promise<void>): void {
+  push(step: () => Promise<unknown>): void {
     this.#steps.push(step);
   }
 

@@ -23,7 +23,7 @@ export async function startEtcd(): Promise<Etcd> {
   let backups = 0;
   const undo = new Undo();
   undo.push(() => scratch.remove());
-  undo.push(async () => void (await server?.stop()));
+  undo.push(async () => server?.stop());
 
   async function call(method: string, body: object): Promise<{ header: { revision: string } }> {
     const response = await fetch(`${url}/v3/kv/${method}`, { method: "POST", body: JSON.stringify(body) });

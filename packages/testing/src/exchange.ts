@@ -75,8 +75,13 @@ export class Exchange implements ProxiedRequest {
   forward(options: ForwardOptions = {}): void {
     const { url, agent } = this.#upstream;
     const path = this.query.size > 0 ? `${this.path}?${this.query.toString()}` : this.path;
-    const outgoing = request(url, { path, method: this.method, headers: this.headers, agent });
-    const broken = (): void => void (this.response.writableEnded || this.response.destroy(new Error("upstream failed")));
+    // HTTP/2 needs no length, and Node frames the body of a DELETE only when told to.
+    const framed = this.method === "GET" || "content-length" in this.headers;
+    const headers = framed ? this.headers : { ...this.headers, "transfer-encoding": "chunked" };
+    const outgoing = request(url, { path, method: this.method, headers, agent });
+    const broken = (): void => {
+      if (!this.response.writableEnded) this.response.destroy(new Error("upstream failed"));
+    };
     this.response.on("close", () => outgoing.destroy());
     outgoing.on("error", broken);
     outgoing.on("response", (answer) => void this.#relay(answer, options).catch(broken));

@@ -9,3 +9,5 @@ export type { FaultProxy, FaultProxyOptions } from "./fault-proxy.ts";
 export { condaEnvironment } from "./install.ts";
 export { writeKubeconfig, type Access } from "./kubeconfig.ts";
 export { freePort, listenOnLoopback, startProcess, type ManagedProcess } from "./process.ts";
+export { inParallel, loadPods } from "./load.ts";
+export { samplePods, seededRandom, type SamplePod, type SamplePodOptions } from "./sample-pods.ts";

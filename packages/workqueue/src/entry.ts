@@ -6,7 +6,9 @@ export class Entry<K> {
    * joins them when that run ends. A "delayed" one is in the schedule.
    */
   next: "none" | "delayed" | "due" = "none";
+  /** Being worked on, or held after that. */
   running = false;
+  hold: Promise<unknown> | undefined = undefined;
   priority = 0;
 
   /** Kept by the ready lines. */

@@ -184,12 +184,25 @@ export class WorkQueue<K = string> implements AsyncDisposable {
     }
   }
 
+  /** From the work on a key: its next run waits until the promise has settled. The worker is free meanwhile. */
+  hold(key: K, until: Promise<unknown>): void {
+    const entry = this.#entries.get(key);
+    if (!entry?.running) throw new Error("hold() is for a key that is being worked on.");
+    entry.hold = Promise.allSettled([entry.hold, until]);
+  }
+
   #finish(entry: Entry<K>): void {
-    entry.running = false;
     this.#running--;
+    if (entry.hold) void entry.hold.then(() => this.#release(entry));
+    else this.#release(entry);
+    this.#noteIdle();
+  }
+
+  #release(entry: Entry<K>): void {
+    entry.running = false;
+    entry.hold = undefined;
     if (entry.next === "due") this.#makeDue(entry);
     else if (entry.next === "none") this.#entries.delete(entry.key);
-    this.#noteIdle();
   }
 
   #noteIdle(): void {
@@ -209,9 +222,9 @@ export class WorkQueue<K = string> implements AsyncDisposable {
     return idle;
   }
 
-  /** Ignores further adds, drops delayed keys, and resolves once `run()` has worked off the rest. */
+  /** Ignores further adds, drops delayed and held keys, and resolves once `run()` has worked off the rest. */
   drain(): Promise<void> {
-    this.#close((entry) => entry.next === "delayed");
+    this.#close((entry) => entry.next === "delayed" || entry.hold !== undefined);
     return this.idle();
   }
 

@@ -25,7 +25,11 @@ function execInfo(exec: ExecConfig, config: ClientConfig, ca: string | undefined
     config: exec.clusterConfig,
   };
   const spec = { interactive, cluster: exec.provideClusterInfo ? cluster : undefined };
-  return JSON.stringify({ kind: "ExecCredential", apiVersion: exec.apiVersion ?? "client.authentication.k8s.io/v1beta1", spec });
+  return JSON.stringify({
+    kind: "ExecCredential",
+    apiVersion: exec.apiVersion ?? "client.authentication.k8s.io/v1beta1",
+    spec,
+  });
 }
 
 /** Runs a credential plugin. Its stderr is ours, as with kubectl, for login prompts. No error holds its output. */
@@ -57,12 +61,20 @@ export async function runExecPlugin(
     child.stdout.destroy();
     const { code } = error as NodeJS.ErrnoException;
     if (code === "ABORT_ERR") throw failure("did not finish.");
-    throw failure(code === "ENOENT" ? `is not installed. ${exec.installHint ?? ""}`.replace(/\s+/g, " ").trim() : `cannot be run (${code}).`);
+    throw failure(
+      code === "ENOENT"
+        ? `is not installed. ${exec.installHint ?? ""}`.replace(/\s+/g, " ").trim()
+        : `cannot be run (${code}).`,
+    );
   }
   if (exitCode !== 0) throw failure(`failed with exit code ${exitCode}.`);
   const what = `The output of the credential plugin "${exec.command}"`;
-  const { token, clientCertificateData: cert, clientKeyData: key, expirationTimestamp } =
-    parseJson<ExecCredential | null>(output, what, "CREDENTIALS_FAILED")?.status ?? {};
+  const {
+    token,
+    clientCertificateData: cert,
+    clientKeyData: key,
+    expirationTimestamp,
+  } = parseJson<ExecCredential | null>(output, what, "CREDENTIALS_FAILED")?.status ?? {};
   if (!token && !(cert && key)) throw failure("returned neither a token nor a certificate and key.");
   return { token, cert, key, expiresAt: Date.parse(expirationTimestamp ?? "") || Infinity };
 }

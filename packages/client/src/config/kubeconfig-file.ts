@@ -90,7 +90,10 @@ export async function readKubeconfigFile(file: string): Promise<Section | undefi
   const documents = parseAllDocuments(text, { version: "1.1" }).map((document) => {
     // The parser's own message quotes the line, which may hold a token.
     const [error] = document.errors;
-    if (error) throw invalid(`is not valid YAML: ${error.code.toLowerCase().replaceAll("_", " ")} at line ${error.linePos?.[0].line}`);
+    if (error)
+      throw invalid(
+        `is not valid YAML: ${error.code.toLowerCase().replaceAll("_", " ")} at line ${error.linePos?.[0].line}`,
+      );
     try {
       return document.toJS() as unknown;
     } catch {

@@ -63,7 +63,9 @@ function execOf(user: Section, cluster: Section): ExecConfig | undefined {
     installHint: exec.text("installHint"),
     provideClusterInfo: exec.flag("provideClusterInfo"),
     interactiveMode: exec.text("interactiveMode"),
-    clusterConfig: cluster.sections("extensions").find((each) => each.text("name") === "client.authentication.k8s.io/exec")?.fields.extension,
+    clusterConfig: cluster
+      .sections("extensions")
+      .find((each) => each.text("name") === "client.authentication.k8s.io/exec")?.fields.extension,
   };
 }
 
@@ -119,7 +121,8 @@ export async function loadConfig({ kubeconfig, context: wanted }: KubeconfigOpti
     if (host && !kubeconfig && !wanted && !process.env.KUBECONFIG) return inCluster(host);
     throw notFound(paths);
   }
-  const invalid = (why: string): KubeError => new KubeError("BAD_CONFIG", `Kubeconfig ${paths.join(delimiter)} ${why}.`);
+  const invalid = (why: string): KubeError =>
+    new KubeError("BAD_CONFIG", `Kubeconfig ${paths.join(delimiter)} ${why}.`);
   const find = (what: "context" | "cluster" | "user", name: string): Section => {
     const entries = merged(files, what);
     const entry = entries.get(name);

@@ -102,7 +102,9 @@ export class IncomingResponse implements ByteStream {
     return true;
   }
 
-  async read({ minBytes = 1, maxWaitMs }: { minBytes?: number; maxWaitMs?: number | undefined } = {}): Promise<Buffer[] | undefined> {
+  async read({ minBytes = 1, maxWaitMs }: { minBytes?: number; maxWaitMs?: number | undefined } = {}): Promise<
+    Buffer[] | undefined
+  > {
     this.#wanted = minBytes;
     if (!this.#outcome || this.#chunks.length > 0) {
       await new Promise((resolve) => {
@@ -140,7 +142,7 @@ export class IncomingResponse implements ByteStream {
 export async function readText(stream: ByteStream, maxBytes: number): Promise<string> {
   const all: Buffer[] = [];
   let bytes = 0;
-  for (let chunks; (chunks = await stream.read({ minBytes: Math.min(maxBytes + 1, HIGH_WATER_BYTES) })); ) {
+  for (let chunks; (chunks = await stream.read({ minBytes: Math.min(maxBytes + 1, HIGH_WATER_BYTES) }));) {
     for (const chunk of chunks) {
       all.push(chunk);
       bytes += chunk.length;

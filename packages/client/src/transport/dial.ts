@@ -17,7 +17,12 @@ export interface Route {
   readonly deadLinkMs: number;
 }
 
-async function throughHttpProxy(socket: Socket, { server, config }: Route, proxy: URL, signal: AbortSignal): Promise<void> {
+async function throughHttpProxy(
+  socket: Socket,
+  { server, config }: Route,
+  proxy: URL,
+  signal: AbortSignal,
+): Promise<void> {
   const target = `${server.hostname}:${portOf(server)}`;
   const headers: Record<string, string> = { host: target, ...config.proxyHeaders };
   if (proxy.username) {
@@ -67,9 +72,15 @@ export async function dial(route: Route, { ca, cert, key }: Credentials, closed:
     closed.throwIfAborted();
     const first = proxy ?? server;
     const keepAlive = { keepAlive: true, keepAliveInitialDelay: 30_000 };
-    let socket = await open(connectTcp({ host: hostOf(first), port: portOf(first), noDelay: true, ...keepAlive }), "connect");
+    let socket = await open(
+      connectTcp({ host: hostOf(first), port: portOf(first), noDelay: true, ...keepAlive }),
+      "connect",
+    );
     if (proxy?.protocol === "https:") {
-      socket = await open(connectTls({ socket, host: hostOf(proxy), servername: serverName(hostOf(proxy)) }), "secureConnect");
+      socket = await open(
+        connectTls({ socket, host: hostOf(proxy), servername: serverName(hostOf(proxy)) }),
+        "secureConnect",
+      );
     }
     if (proxy?.protocol.startsWith("socks")) await throughSocks(socket, route, proxy);
     else if (proxy) await throughHttpProxy(socket, route, proxy, signal);

@@ -41,8 +41,7 @@ export class Http1Connection implements Connection {
   }
 
   send({ method, path, headers, body }: Outgoing, response: IncomingResponse): void {
-    const length = body === undefined ? {} : { "content-length": Buffer.byteLength(body) };
-    const outgoing = request({ agent: this.#agent, method, path, headers: { host: this.#host, ...headers, ...length } });
+    const outgoing = request({ agent: this.#agent, method, path, headers: { host: this.#host, ...headers } });
     clearTimeout(this.#idle);
     this.#open = response;
     this.#socket.ref();

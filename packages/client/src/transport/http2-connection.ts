@@ -1,4 +1,4 @@
-import { connect, constants, type ClientHttp2Session } from "node:http2";
+import { connect, constants, type ClientHttp2Session, type Settings } from "node:http2";
 import type { Socket } from "node:net";
 import { KubeError } from "../errors.ts";
 import type { IncomingResponse } from "./byte-stream.ts";
@@ -40,7 +40,7 @@ export class Http2Connection implements Connection {
       },
     );
     session.on("connect", () => session.destroyed || session.setLocalWindowSize(CONNECTION_WINDOW));
-    session.on("remoteSettings", ({ maxConcurrentStreams }) => {
+    session.on("remoteSettings", ({ maxConcurrentStreams }: Settings) => {
       this.#maxStreams = Math.max(1, maxConcurrentStreams ?? ASSUMED_MAX_STREAMS);
     });
     session.on("goaway", () => this.retire());
@@ -57,7 +57,10 @@ export class Http2Connection implements Connection {
   }
 
   send({ method, path, headers, body }: Outgoing, response: IncomingResponse): void {
-    const stream = this.#session.request({ ":method": method, ":path": path, ...headers }, { endStream: body === undefined });
+    const stream = this.#session.request(
+      { ":method": method, ":path": path, ...headers },
+      { endStream: body === undefined },
+    );
     if (this.#open.add(response).size === 1) this.#session.ref();
     response.flow = {
       pause: () => stream.pause(),

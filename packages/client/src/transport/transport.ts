@@ -19,8 +19,14 @@ export interface TransportOptions {
   readonly deadLinkMs?: number | undefined;
   /** The server also takes the part before the first slash as the default field manager. */
   readonly userAgent?: string | undefined;
-  /** Hears of each request's outcome: an HTTP status, or undefined where there was none. */
-  readonly onResponse?: ((method: string, statusCode: number | undefined) => void) | undefined;
+}
+
+export interface RequestCount {
+  readonly host: string;
+  readonly method: string;
+  /** The HTTP status, or "<error>" where there was none. */
+  readonly code: string;
+  readonly count: number;
 }
 
 export interface Call extends Outgoing {
@@ -50,6 +56,7 @@ function isPrivate({ server, proxy }: Route): boolean {
 
 /** Sends requests to one server with fresh credentials, and repeats those that are safe and worth repeating. */
 export class Transport {
+  readonly requestCounts = new Map<string, RequestCount>();
   readonly #closing = new AbortController();
   readonly #options: TransportOptions;
   readonly #authenticator: Authenticator;
@@ -77,7 +84,10 @@ export class Transport {
 
   #routeTo(config: ClientConfig): Route {
     if (typeof config.server !== "string") {
-      throw new KubeError("BAD_CONFIG", "A Client needs a KubeConfig or { server }. To load a kubeconfig, use connect().");
+      throw new KubeError(
+        "BAD_CONFIG",
+        "A Client needs a KubeConfig or { server }. To load a kubeconfig, use connect().",
+      );
     }
     const server = serverUrl(config);
     return { server, proxy: proxyFor(server, config.proxyUrl), config, deadLinkMs: this.#options.deadLinkMs ?? 12_000 };
@@ -94,7 +104,11 @@ export class Transport {
   }
 
   async protocol(signal: AbortSignal | undefined): Promise<Protocol> {
-    if (!this.#pool.protocol) await abortable(this.#connect(() => {}), signal);
+    if (!this.#pool.protocol)
+      await abortable(
+        this.#connect(() => {}),
+        signal,
+      );
     return this.#pool.protocol!;
   }
 
@@ -115,6 +129,7 @@ export class Transport {
     const connecting = this.#connect((used, connection) => {
       if (call.signal?.aborted) return;
       const headers: OutgoingHttpHeaders = { "user-agent": this.#options.userAgent ?? "kubeloom", ...call.headers };
+      if (call.body !== undefined) headers["content-length"] = Buffer.byteLength(call.body);
       if (used.authorization && isPrivate(this.#route)) headers.authorization = used.authorization;
       sent = { response: new IncomingResponse(call.quietMs ?? DEFAULT_QUIET_MS, call.signal), used };
       try {
@@ -129,14 +144,16 @@ export class Transport {
       if (!sent.response.statusCode) throw sent.response.failure?.error;
       return sent;
     } finally {
-      this.#options.onResponse?.(call.method, (sent as typeof sent | undefined)?.response.statusCode || undefined);
+      const code = String((sent as typeof sent | undefined)?.response.statusCode || "<error>");
+      const count = (this.requestCounts.get(call.method + code)?.count ?? 0) + 1;
+      this.requestCounts.set(call.method + code, { host: this.server.host, method: call.method, code, count });
     }
   }
 
   /** Resolves at the headers of a success. */
   async send(call: Call): Promise<ByteStream> {
     let [reconnected, reauthenticated] = [false, false];
-    for (let retries = 0; ; ) {
+    for (let retries = 0; ;) {
       let response, used;
       try {
         ({ response, used } = await this.#attempt(call));
@@ -147,7 +164,11 @@ export class Transport {
         continue;
       }
       if (response.statusCode < 300) return response;
-      const error = await refusalOf(response, call.action, call.body !== undefined && /\/secrets(\/|\?|$)/.test(call.path));
+      const error = await refusalOf(
+        response,
+        call.action,
+        call.body !== undefined && /\/secrets(\/|\?|$)/.test(call.path),
+      );
       if (hasCode(error, "UNAUTHORIZED") && !reauthenticated) {
         reauthenticated = true;
         if (await abortable(this.#authenticator.refused(used), call.signal)) continue;

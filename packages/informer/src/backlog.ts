@@ -1,0 +1,101 @@
+import type { KubeObject } from "@kubeloom/client";
+import type { InformerEvent } from "./cache.ts";
+
+/** A new UID under an old name is another object. */
+export function isSameObject(a: KubeObject, b: KubeObject): boolean {
+  return a.metadata?.uid === b.metadata?.uid;
+}
+
+interface Entry<T> {
+  /** What the subscriber saw last. */
+  seen: T | undefined;
+  /** The last state of that object, if it has been deleted since. */
+  deleted: T | undefined;
+  current: T | undefined;
+  initial: boolean;
+}
+
+/** The events that one subscriber has yet to get: all of them in order, or once it lags, one entry for each key. */
+export class Backlog<T extends KubeObject> {
+  #queue: (InformerEvent<T> | undefined)[] = [];
+  #head = 0;
+  #merged: Map<string, Entry<T>> | undefined;
+  /** Kept between calls: a new iterator would step over every deleted entry again. */
+  #cursor: Iterator<[string, Entry<T>]> | undefined;
+  /** How many of the waiting events are initial ones. */
+  initial = 0;
+
+  get size(): number {
+    return this.#merged ? this.#merged.size : this.#queue.length - this.#head;
+  }
+
+  push(event: InformerEvent<T>): void {
+    if (event.initial) this.initial++;
+    if (this.#merged) this.#merge(this.#merged, event);
+    else this.#queue.push(event);
+  }
+
+  /** From now on, keeps one entry for each key. */
+  startMerging(): void {
+    if (this.#merged) return;
+    this.#merged = new Map();
+    for (const event of this.#queue) if (event) this.#merge(this.#merged, event);
+    this.#queue = [];
+  }
+
+  #merge(merged: Map<string, Entry<T>>, event: InformerEvent<T>): void {
+    const { type, key, object } = event;
+    let entry = merged.get(key);
+    if (!entry) {
+      const seen = type === "add" ? undefined : (event.previous ?? this.#seenBefore(event));
+      merged.set(key, (entry = { seen, deleted: undefined, current: undefined, initial: event.initial === true }));
+    }
+    entry.current = type === "delete" ? undefined : object;
+    if (type !== "delete") return;
+    if (entry.seen) {
+      if (isSameObject(entry.seen, object)) entry.deleted = object;
+    } else {
+      merged.delete(key);
+      if (entry.initial) this.initial--;
+    }
+  }
+
+  #seenBefore(event: InformerEvent<T>): T {
+    return (lastCached.get(event) as T | undefined) ?? event.object;
+  }
+
+  shift(): InformerEvent<T> | undefined {
+    const event = this.#merged ? this.#shiftMerged(this.#merged) : this.#shiftQueued();
+    if (event?.initial) this.initial--;
+    return event;
+  }
+
+  #shiftQueued(): InformerEvent<T> | undefined {
+    if (this.#head === this.#queue.length) return undefined;
+    const event = this.#queue[this.#head];
+    this.#queue[this.#head++] = undefined;
+    if (this.#head === this.#queue.length) this.#head = this.#queue.length = 0;
+    return event;
+  }
+
+  #shiftMerged(merged: Map<string, Entry<T>>): InformerEvent<T> | undefined {
+    if (merged.size === 0) return (this.#cursor = undefined);
+    const [key, entry] = (this.#cursor ??= merged.entries()).next().value as [string, Entry<T>];
+    const { seen, current, initial } = entry;
+    merged.delete(key);
+    if (!seen)
+      return initial ? { type: "add", key, object: current!, initial } : { type: "add", key, object: current! };
+    if (current && isSameObject(seen, current)) return { type: "update", key, object: current, previous: seen };
+    if (current) merged.set(key, { seen: undefined, deleted: undefined, current, initial: false });
+    return { type: "delete", key, object: entry.deleted ?? seen };
+  }
+}
+
+/** For a delete, the cached object that it removed, where that is not the one that it carries. */
+const lastCached = new WeakMap<object, unknown>();
+
+export function deleteEvent<T>(key: string, object: T, cached: T): InformerEvent<T> {
+  const event = { type: "delete", key, object } as const;
+  if (cached !== object) lastCached.set(event, cached);
+  return event;
+}

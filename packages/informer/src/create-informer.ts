@@ -1,0 +1,13 @@
+import type { Client, Kind, KubeObject, Unstructured } from "@kubeloom/client";
+import { Informer, type InformerOptions } from "./informer.ts";
+import { listWatch } from "./list-watch/list-watch.ts";
+import type { ListWatchOptions } from "./list-watch/options.ts";
+
+/** A live, indexed copy of one resource's objects. It starts at once. */
+export function createInformer<
+  In extends KubeObject = Unstructured,
+  I extends string = never,
+  T extends KubeObject = In,
+>(client: Client, type: Kind<In>, options: ListWatchOptions & InformerOptions<In, T, I> = {}): Informer<T, I, In> {
+  return new Informer(listWatch(client, type, options), options);
+}

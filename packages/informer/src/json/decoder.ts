@@ -1,0 +1,107 @@
+import {
+  assemble,
+  assembleArray,
+  EMPTY_ARRAY,
+  EMPTY_OBJECT,
+  isObject,
+  MAX_RECURSION,
+  own,
+  shareWhole,
+} from "./frozen.ts";
+import type { JsonObject } from "./frozen.ts";
+import { CLOSE_ARRAY, CLOSE_OBJECT, COLON, OPEN_ARRAY, OPEN_OBJECT, QUOTE, Scanner } from "./scanner.ts";
+
+/**
+ * Decodes JSON into deeply frozen values by comparing its bytes with a template: a similar value, decoded earlier.
+ * Whatever is equal is taken from the template and never allocated, which is where both the time and the memory are
+ * saved. The result equals that of JSON.parse, whatever the template.
+ */
+export class Decoder extends Scanner {
+  /** Members and items of the containers being read, innermost last. */
+  protected stack: unknown[] = [];
+  protected top = 0;
+
+  override load(pieces: readonly Buffer[]): void {
+    super.load(pieces);
+    // Never a list of small integers or doubles, which would box the numbers that pass through it.
+    this.stack = [undefined];
+    this.top = 0;
+  }
+
+  value(template: unknown, depth: number): unknown {
+    const byte = this.peek();
+    if (byte === QUOTE) return this.string(template);
+    if (byte !== OPEN_OBJECT && byte !== OPEN_ARRAY) return this.literal();
+    if (this.bytes[this.at + 1] === byte + 2) {
+      this.at += 2;
+      return byte === OPEN_OBJECT ? EMPTY_OBJECT : EMPTY_ARRAY;
+    }
+    if (depth > MAX_RECURSION) return this.#deep(template);
+    this.at++;
+    if (byte === OPEN_OBJECT) return this.#object(isObject(template) ? template : EMPTY_OBJECT, depth + 1);
+    return this.#array(Array.isArray(template) ? template : EMPTY_ARRAY, depth + 1);
+  }
+
+  #object(template: JsonObject, depth: number): JsonObject {
+    if (this.take(CLOSE_OBJECT)) return EMPTY_OBJECT;
+    const from = this.top;
+    // Leading members that equal the template's are only counted.
+    let kept = 0;
+    let more = true;
+    let inStep = true;
+    let like: unknown;
+    for (const key in template) {
+      const after: number = more && this.bytes[this.at] === QUOTE ? this.spells(this.at, key) : 0;
+      if (after === 0 || this.bytes[after] !== COLON) {
+        like = template[key];
+        inStep = false;
+        break;
+      }
+      this.at = after + 1;
+      const expected = template[key];
+      const value = this.value(expected, depth);
+      if (this.top === from && Object.is(value, expected)) kept++;
+      else this.push(key, value);
+      more = this.more(CLOSE_OBJECT);
+    }
+    if (inStep && !more && this.top === from) return template;
+    for (; more; more = this.more(CLOSE_OBJECT)) {
+      const key = this.key();
+      // Under a new key, a neighbour is the best guess: the values of a map tend to look alike.
+      like = this.value(own(template, key) ?? like, depth);
+      this.push(key, like);
+    }
+    return this.finish(template, kept, from);
+  }
+
+  protected push(key: string, value: unknown): void {
+    this.stack[this.top++] = key;
+    this.stack[this.top++] = value;
+  }
+
+  protected finish(template: JsonObject, kept: number, from: number): JsonObject {
+    const object = assemble(template, kept, this.stack, from, this.top);
+    this.top = from;
+    return object;
+  }
+
+  #array(template: readonly unknown[], depth: number): readonly unknown[] {
+    if (this.take(CLOSE_ARRAY)) return EMPTY_ARRAY;
+    const from = this.top;
+    let item: unknown;
+    do {
+      const index = this.top - from;
+      item = this.value(index < template.length ? template[index] : item, depth);
+      this.stack[this.top++] = item;
+    } while (this.more(CLOSE_ARRAY));
+    const array = assembleArray(template, this.stack, from, this.top);
+    this.top = from;
+    return array;
+  }
+
+  #deep(template: unknown): unknown {
+    const from = this.at;
+    this.skip();
+    return shareWhole(this.native(from, this.at), template);
+  }
+}

@@ -1,0 +1,68 @@
+import { KubeError, messageOf } from "@kubeloom/client";
+import type { InformerStatus } from "./cache.ts";
+
+export type ErrorHandler = (error: Error) => void;
+
+/** An informer's status, and the telling of it and of errors to those who listen. */
+export class StatusBoard {
+  status: InformerStatus = Object.freeze({ state: "idle", since: new Date() });
+  readonly #listeners = new Set<(status: InformerStatus) => void>();
+  readonly #onError: ErrorHandler | undefined;
+  readonly #describe: () => string;
+  #lastLogged: string | undefined;
+
+  constructor(describe: () => string, onError: ErrorHandler | undefined) {
+    this.#describe = describe;
+    this.#onError = onError;
+  }
+
+  set(state: InformerStatus["state"], error?: Error): void {
+    const before = this.status;
+    if (before.state === "stopped" || (state === before.state && error === before.error)) return;
+    const since = state === before.state ? before.since : new Date();
+    const status = (this.status = Object.freeze(error ? { state, error, since } : { state, since }));
+    if (state === "live") this.#lastLogged = undefined;
+    if (error) this.report(error);
+    for (const listener of this.#listeners) {
+      // A listener that changed the status has had the newer one told to all.
+      if (this.status !== status) break;
+      try {
+        listener(status);
+      } catch (cause) {
+        this.report(new Error("A status listener threw.", { cause }));
+      }
+    }
+    if (state === "stopped") this.#listeners.clear();
+  }
+
+  listen(listener: (status: InformerStatus) => void): () => void {
+    this.#listeners.add(listener);
+    return () => void this.#listeners.delete(listener);
+  }
+
+  report(error: Error): void {
+    try {
+      if (this.#onError) return this.#onError(error);
+    } catch (thrown) {
+      error = new Error("onError threw.", { cause: thrown });
+    }
+    const text = messageOf(error);
+    if (text === this.#lastLogged) return;
+    this.#lastLogged = text;
+    const ours = error instanceof KubeError || error.cause === undefined;
+    console.error("kubeloom: %s: %s", this.#describe(), text, ...(ours ? [] : [error.cause]));
+  }
+
+  notSynced(signal?: AbortSignal): KubeError {
+    const { state, error } = this.status;
+    const why = error
+      ? `: ${messageOf(error)}`
+      : state === "stopped"
+        ? ": it has stopped."
+        : signal
+          ? "."
+          : ". Await ready() first.";
+    const cause: unknown = error ?? signal?.reason;
+    return new KubeError("NOT_SYNCED", `The cache of ${this.#describe()} has not synced${why}`, { cause });
+  }
+}
