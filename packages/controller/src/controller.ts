@@ -1,0 +1,230 @@
+import { describeKind, onAbort, type Kind, type KubeObject, type Unstructured } from "@kubeloom/client";
+import type { InformerPool, InformerStatus, ReadyOptions } from "@kubeloom/informer";
+import type { AddOptions } from "@kubeloom/workqueue";
+import type { Feed, FeedEvent, Filter } from "./feed.ts";
+import { errorsToStderr, type Logger } from "./logger.ts";
+import { Owners } from "./owners.ts";
+import { refreshOnRead } from "./fresh-signal.ts";
+import type { ControllerObserver } from "./reconcile.ts";
+import { Worker, type WorkerOptions } from "./worker.ts";
+
+/** Of the initial list and of resyncs, so that live changes go first. */
+const BACKGROUND: AddOptions = { priority: -100 };
+
+/** A kind, which is leased from the controller's pool, or a feed of your own. */
+export type Watchable<T extends KubeObject> = Kind<T> | Feed<T>;
+
+export interface ControllerOptions<T extends KubeObject> extends WorkerOptions {
+  /** For logs and metrics. The default is the kind in lower case. */
+  readonly name?: string | undefined;
+  /** Kinds are leased from it, and a key is not reconciled again until the pool shows that key's own writes. */
+  readonly pool?: InformerPool | undefined;
+  /** The objects whose keys are reconciled. */
+  readonly for?: Watchable<T> | undefined;
+  readonly filter?: Filter<NoInfer<T>> | undefined;
+  /** A change to one of these reconciles the object that is its controller. */
+  readonly owns?: readonly Watchable<KubeObject>[] | undefined;
+  readonly logger?: Logger | undefined;
+}
+
+export interface ControllerRunOptions {
+  /** Ends the run, and aborts the reconciles in progress. */
+  readonly signal?: AbortSignal | undefined;
+  /** Ends the run once the reconciles in progress have finished. */
+  readonly drain?: AbortSignal | undefined;
+}
+
+/** One source of a controller. */
+export interface Watch extends Disposable {
+  /** Its cache has synced, and the keys of what is there are queued. */
+  ready(options?: ReadyOptions): Promise<void>;
+  remove(): void;
+}
+
+export interface ControllerStatus {
+  readonly concurrency: number;
+  readonly running: number;
+  /** Keys that wait for a worker, by priority. */
+  readonly depth: ReadonlyMap<number, number>;
+  readonly sources: readonly { readonly description: string; readonly status: InformerStatus | undefined }[];
+}
+
+function isFeed<T extends KubeObject>(target: Watchable<T>): target is Feed<T> {
+  return typeof (target as Partial<Feed<T>> | undefined)?.subscribe === "function";
+}
+
+/** Turns changes into keys, and reconciles each. Its caches start at once; its workers, at `run()`. */
+export class Controller<T extends KubeObject = Unstructured> implements AsyncDisposable {
+  readonly name: string;
+  readonly pool: InformerPool | undefined;
+  /** `runOperator` sets it, unless the options did. */
+  logger: Logger | undefined;
+  readonly #worker: Worker;
+  readonly #concurrency: number;
+  readonly #owners: Owners | undefined;
+  readonly #watches = new Map<Watch, Feed<unknown>>();
+  readonly #stopping = new AbortController();
+  #started = false;
+
+  constructor(options: ControllerOptions<T>) {
+    const primary = options.for;
+    const type = primary && !isFeed(primary) ? primary : undefined;
+    const name = options.name ?? (type?.kind ?? type?.resource)?.toLowerCase();
+    const { concurrency = 1 } = options;
+    if (!name) throw new TypeError("A controller needs a `name`, or a kind under `for` to take one from.");
+    if (typeof options.reconcile !== "function")
+      throw new TypeError(`Controller "${name}" needs a \`reconcile\` function.`);
+    if (!Number.isInteger(concurrency) || concurrency < 1)
+      throw new RangeError("`concurrency` must be a whole number from 1.");
+    this.name = name;
+    this.pool = options.pool;
+    this.logger = options.logger;
+    this.#concurrency = concurrency;
+    this.#worker = new Worker(options, {
+      log: (level, fields, message) => this.#log(level, fields, message),
+      writesShown: (since, key) => this.#writesShown(since, key),
+    });
+    try {
+      if (primary) {
+        const owners = (this.#owners = new Owners(type));
+        this.#listen(primary, (event) => {
+          owners.learn(event.object);
+          return !options.filter || options.filter(event) ? [event.key] : [];
+        });
+      }
+      for (const child of options.owns ?? []) this.owns(child);
+    } catch (error) {
+      void this.stop();
+      throw error;
+    }
+  }
+
+  get status(): ControllerStatus {
+    const sources = [...this.#watches.values()].map(({ description, status }) => ({ description, status }));
+    return { concurrency: this.#concurrency, running: this.#worker.queue.running, depth: this.#worker.depth, sources };
+  }
+
+  observe(observer: ControllerObserver): void {
+    this.#worker.observer = observer;
+  }
+
+  /** Reconciles a key, on a cause from outside the cluster. */
+  trigger(key: string, options?: AddOptions): void {
+    this.#worker.queue.add(key, options);
+  }
+
+  /** Reconciles the controller of each changed child; with `anyOwner`, its other owners too. */
+  owns<C extends KubeObject = Unstructured>(
+    children: Watchable<C>,
+    options: { filter?: Filter<NoInfer<C>>; anyOwner?: boolean } = {},
+  ): Watch {
+    const owners = this.#owners;
+    if (!owners)
+      throw new TypeError(`Controller "${this.name}" has no \`for\`, so nothing can own. Set it, or use watch().`);
+    return this.watch(
+      children,
+      (child, { cluster }) => owners.keysOf(child, cluster, options.anyOwner === true),
+      options,
+    );
+  }
+
+  /** Reconciles the keys that `map` gives for each changed object, both before and after an update. */
+  watch<W extends KubeObject = Unstructured>(
+    target: Watchable<W>,
+    map: (object: W, event: FeedEvent<W>) => Iterable<string> | string | undefined,
+    { filter }: { filter?: Filter<NoInfer<W>> | undefined } = {},
+  ): Watch {
+    if (typeof map !== "function")
+      throw new TypeError("watch() needs a function from an object to the keys to reconcile.");
+    return this.#listen(target, (event) => {
+      if (filter && !filter(event)) return [];
+      return (event.previous ? [event.previous, event.object] : [event.object]).flatMap((object) => {
+        const keys = map(object, event) ?? [];
+        return typeof keys === "string" ? keys : [...keys];
+      });
+    });
+  }
+
+  #listen<W extends KubeObject>(target: Watchable<W>, keysFor: (event: FeedEvent<W>) => readonly string[]): Watch {
+    if (this.#stopping.signal.aborted) throw new Error(`Controller "${this.name}" has stopped.`);
+    if (!isFeed(target) && !this.pool) {
+      throw new TypeError(
+        `To watch ${describeKind(target)}, controller "${this.name}" needs \`pool: new InformerPool(client)\`.`,
+      );
+    }
+    const lease = isFeed(target) ? undefined : this.pool!.lease(target);
+    const feed = lease ?? (target as Feed<W>);
+    const subscription = feed.subscribe((event: FeedEvent<W>) => {
+      const options = event.initial || event.previous === event.object ? BACKGROUND : undefined;
+      try {
+        for (const key of keysFor(event)) this.#worker.queue.add(key, options);
+      } catch (err) {
+        this.#log("error", { key: event.key, err }, `A filter or mapping function of ${feed.description} threw`);
+      }
+    });
+    const remove = (): void => {
+      this.#watches.delete(watch);
+      subscription.unsubscribe();
+      lease?.release();
+    };
+    const watch: Watch = { ready: (options) => subscription.ready(options), remove, [Symbol.dispose]: remove };
+    this.#watches.set(watch, feed);
+    return watch;
+  }
+
+  #log(level: keyof Logger, fields: object, message: string): void {
+    (this.logger ?? errorsToStderr)[level]({ controller: this.name, ...fields }, message);
+  }
+
+  #writesShown(since: number, key: string): Promise<unknown> | undefined {
+    let shown = this.pool?.writesShown(since);
+    for (const feed of this.#watches.values()) {
+      const more = feed.writesShown?.(since, key);
+      if (more) shown = Promise.all([shown, more]);
+    }
+    return shown;
+  }
+
+  /** Every source has synced. */
+  async ready(options?: ReadyOptions): Promise<void> {
+    for (const watch of this.#watches.keys()) {
+      await watch.ready(options).catch((error: unknown) => {
+        if (this.#watches.has(watch)) throw error;
+      });
+    }
+  }
+
+  /** Waits for the caches, then reconciles until told to end. A controller runs once; its sources end with the run. */
+  async run({ signal, drain }: ControllerRunOptions = {}): Promise<void> {
+    if (this.#started) throw new Error(`Controller "${this.name}" has been run already. Make a new one.`);
+    this.#started = true;
+    const taking = new AbortController();
+    const unlisten = [
+      onAbort(signal, () => this.#stopping.abort(signal?.reason)),
+      ...[drain, this.#stopping.signal].map((each) => onAbort(each, () => taking.abort())),
+    ];
+    // So that a leader's deadline is checked whenever a reconcile, or a request that it makes, looks at its signal.
+    if (signal) refreshOnRead(this.#stopping.signal, () => signal.aborted);
+    try {
+      await this.ready({ signal: taking.signal });
+      this.#log("info", {}, "Caches have synced; starting workers");
+      await this.#worker.run(taking.signal, this.#stopping.signal);
+    } catch (error) {
+      if (!taking.signal.aborted) throw error;
+    } finally {
+      for (const each of unlisten) each();
+      await this.stop();
+    }
+  }
+
+  /** Ends the sources, aborts the reconciles in progress, and waits for them. */
+  stop(): Promise<void> {
+    this.#stopping.abort();
+    for (const watch of this.#watches.keys()) watch.remove();
+    return this.#worker.queue.stop();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.stop();
+  }
+}

@@ -1,0 +1,150 @@
+import { randomBytes } from "node:crypto";
+import { hasCode, onAbort, type Client, type KubeObject, type Resource, type Unstructured } from "@kubeloom/client";
+import { errorsToStderr, type Logger } from "../logger.ts";
+import { timestamp } from "./conditions.ts";
+
+const BURST = 25;
+const REFILL_MS = 300_000;
+const MAX_OBJECTS = 4096;
+const MAX_WAITING = 1000;
+const MAX_MESSAGE = 1024;
+
+export interface EventRecorderOptions {
+  /** Shown as the event's source. */
+  readonly component: string;
+  readonly logger?: Logger | undefined;
+  /** Stops the recorder. */
+  readonly signal?: AbortSignal | undefined;
+}
+
+interface Series {
+  readonly name: string;
+  readonly firstTimestamp: string;
+  count: number;
+  stored: boolean;
+}
+
+interface History {
+  tokens: number;
+  countedAt: number;
+  /** By type, reason and message. Each takes a token to begin, and the oldest go. */
+  readonly series: Map<string, Series>;
+}
+
+function remember<V>(map: Map<string, V>, key: string, value: V, limit: number): void {
+  map.delete(key);
+  map.set(key, value);
+  if (map.size > limit) map.delete(map.keys().next().value!);
+}
+
+/**
+ * Writes Kubernetes Events in the background. A repeat raises the count of the first. Each object gets 25 writes of
+ * each type, then one more every five minutes; the rest are dropped.
+ */
+export class EventRecorder implements AsyncDisposable {
+  readonly #events: Resource<Unstructured>;
+  readonly #options: EventRecorderOptions;
+  readonly #histories = new Map<string, History>();
+  readonly #stopping = new AbortController();
+  #sending = Promise.resolve();
+  #waiting = 0;
+
+  constructor(client: Client, options: EventRecorderOptions) {
+    this.#events = client.resource({ apiVersion: "v1", kind: "Event", resource: "events", namespaced: true });
+    this.#options = options;
+    onAbort(
+      this.#stopping.signal,
+      onAbort(options.signal, () => this.#stopping.abort()),
+    );
+  }
+
+  normal(about: KubeObject, reason: string, message: string): void {
+    this.#record(about, "Normal", reason, message);
+  }
+
+  warning(about: KubeObject, reason: string, message: string): void {
+    this.#record(about, "Warning", reason, message);
+  }
+
+  #record(about: KubeObject, type: string, reason: string, fullMessage: string): void {
+    const { name = "", namespace, uid } = about.metadata ?? {};
+    const message = fullMessage.slice(0, MAX_MESSAGE).toWellFormed();
+    const now = performance.now();
+    const subject = JSON.stringify([about.kind, namespace, name, uid, type]);
+    const history = this.#histories.get(subject) ?? {
+      tokens: BURST,
+      countedAt: now,
+      series: new Map<string, Series>(),
+    };
+    remember(this.#histories, subject, history, MAX_OBJECTS);
+    history.tokens = Math.min(BURST, history.tokens + (now - history.countedAt) / REFILL_MS);
+    history.countedAt = now;
+
+    const prefix =
+      name
+        .toLowerCase()
+        .replaceAll(/[^a-z0-9]+/g, "-")
+        .slice(0, 200)
+        .replaceAll(/^-|-$/g, "") || "object";
+    const series = history.series.get(`${reason} ${message}`) ?? {
+      name: `${prefix}.${randomBytes(8).toString("hex")}`,
+      firstTimestamp: timestamp(),
+      count: 0,
+      stored: false,
+    };
+    series.count++;
+    if (history.tokens < 1 || this.#waiting >= MAX_WAITING) return;
+    history.tokens--;
+    remember(history.series, `${reason} ${message}`, series, BURST);
+
+    const { component, logger = errorsToStderr } = this.#options;
+    const event = {
+      metadata: { name: series.name, namespace: namespace ?? "default" },
+      involvedObject: { apiVersion: about.apiVersion, kind: about.kind, namespace, name, uid },
+      source: { component },
+      reportingComponent: component,
+      firstTimestamp: series.firstTimestamp,
+      type,
+      reason,
+      message,
+    };
+    this.#waiting++;
+    this.#sending = this.#sending
+      .then(() => this.#send(event, series))
+      .catch((err: unknown) => {
+        if (!this.#stopping.signal.aborted) logger.error({ reason, name, namespace, err }, "Could not record an event");
+      })
+      .finally(() => this.#waiting--);
+  }
+
+  async #send(event: Unstructured, series: Series): Promise<void> {
+    const { signal } = this.#stopping;
+    const latest = { count: series.count, lastTimestamp: timestamp() };
+    try {
+      if (series.stored) {
+        await this.#events.patch(event, latest, { signal });
+        return;
+      }
+    } catch (error) {
+      // Events expire.
+      if (!hasCode(error, "NOT_FOUND")) throw error;
+    }
+    await this.#events.create({ ...event, ...latest }, { signal });
+    series.stored = true;
+  }
+
+  /** Resolves when all that was recorded so far has been sent, or has failed. */
+  flush(): Promise<void> {
+    return this.#sending;
+  }
+
+  /** Drops what has not been sent. */
+  stop(): Promise<void> {
+    this.#stopping.abort();
+    return this.#sending;
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.stop();
+  }
+}

@@ -1,0 +1,135 @@
+import { abortable, onAbort, type Client } from "@kubeloom/client";
+import type { InformerPool } from "@kubeloom/informer";
+import type { Registry } from "@prometheus-io/client";
+import type { ControllerRunOptions } from "../controller.ts";
+import type { LeaderOptions } from "../leader/election.ts";
+import { runAsLeader } from "../leader/run-as-leader.ts";
+import { errorsToStderr, type Logger } from "../logger.ts";
+import type { Observable } from "./metrics.ts";
+import { serveProbes } from "./probe-server.ts";
+import { unreadyCaches } from "./readiness.ts";
+import { onTermination } from "./shutdown.ts";
+
+/** Work that is cut short gets this long to end, which is within what a lost lease leaves before the next leader. */
+const ABORT_GRACE_MS = 3000;
+
+/** A Controller, whatever its kind. */
+export interface Runnable extends Observable {
+  readonly pool: InformerPool | undefined;
+  logger: Logger | undefined;
+  run(options: ControllerRunOptions): Promise<void>;
+  stop(): Promise<void>;
+}
+
+export interface OperatorOptions {
+  readonly controllers: readonly Runnable[];
+  /** Further pools to check, measure and stop. Those of the controllers are included. */
+  readonly pools?: readonly InformerPool[] | undefined;
+  /** Only the leader reconciles; the others keep their caches warm. The default client is the first pool's. */
+  readonly leaderElection?:
+    | (Omit<LeaderOptions, "signal" | "logger" | "onSlowRenewal"> & { readonly client?: Client | undefined })
+    | undefined;
+  /** Serves /healthz, /readyz and /metrics. No port is opened unless it is set. */
+  readonly port?: number | undefined;
+  /** The default is every address, so that the kubelet can reach it. */
+  readonly host?: string | undefined;
+  /** Called with the port, and with the Prometheus registry, which takes metrics of your own. */
+  readonly onListening?: ((server: { readonly port: number; readonly registry: Registry }) => void) | undefined;
+  /** Further reasons not to be ready. */
+  readonly problems?: (() => readonly string[]) | undefined;
+  /** How long a cache may be stale before /readyz fails. The default is 60 s. */
+  readonly staleAfterMs?: number | undefined;
+  /** How long reconciles in progress get at shutdown before they are aborted. The default, 25 s, fits a pod's 30. */
+  readonly gracePeriodMs?: number | undefined;
+  readonly logger?: Logger | undefined;
+  /** Shuts down, as SIGTERM and SIGINT do. */
+  readonly signal?: AbortSignal | undefined;
+}
+
+/** Runs all the controllers. If one fails, or they outlast an abort, it rejects rather than leave the rest running. */
+async function runAll(controllers: readonly Runnable[], signal: AbortSignal, drain: AbortSignal): Promise<void> {
+  const stuck = new AbortController();
+  let timer: NodeJS.Timeout | undefined;
+  const unlisten = onAbort(signal, () => {
+    timer = setTimeout(
+      () => stuck.abort(new Error("A reconciler ignored its signal and is still running.")),
+      ABORT_GRACE_MS,
+    );
+  });
+  const runs = controllers.map((controller) => controller.run({ signal, drain }));
+  try {
+    await abortable(Promise.all(runs), stuck.signal);
+  } finally {
+    unlisten();
+    clearTimeout(timer);
+  }
+}
+
+/**
+ * Runs controllers as a process's main job, until SIGTERM. It then lets the reconciles in progress finish, releases the
+ * lease and stops the pools. It rejects if leadership is lost: let that end the process, so that it starts afresh.
+ */
+export async function runOperator(options: OperatorOptions): Promise<void> {
+  const {
+    controllers,
+    leaderElection,
+    logger = errorsToStderr,
+    staleAfterMs = 60_000,
+    gracePeriodMs = 25_000,
+  } = options;
+  const pools = [...new Set([...controllers.flatMap(({ pool }) => pool ?? []), ...(options.pools ?? [])])];
+  const leaseClient = leaderElection && (leaderElection.client ?? pools[0]?.client);
+  const [draining, aborting] = [new AbortController(), new AbortController()];
+  let leading = false;
+  let onSlowRenewal, server, graceTimer: NodeJS.Timeout | undefined;
+
+  const shutDown = (): void => {
+    if (draining.signal.aborted) return;
+    logger.info({}, "Shutting down");
+    draining.abort();
+    graceTimer = setTimeout(() => aborting.abort(), leading ? gracePeriodMs : 0);
+  };
+  const lead = async (signal: AbortSignal): Promise<void> => {
+    leading = true;
+    await runAll(controllers, signal, draining.signal).finally(() => (leading = false));
+  };
+  const unlisten = [onTermination(shutDown), onAbort(options.signal, shutDown)];
+  try {
+    const twice = controllers.find(({ name }, at) => controllers.findIndex((other) => other.name === name) !== at);
+    if (twice) throw new TypeError(`Two controllers are called "${twice.name}". Give each its own \`name\`.`);
+    if (leaderElection && !leaseClient)
+      throw new TypeError("`leaderElection` needs a `client`, since no controller has a pool.");
+    for (const controller of controllers) controller.logger ??= logger;
+
+    if (options.port !== undefined) {
+      const metrics = new (await import("./metrics.ts")).Metrics();
+      const { registry } = metrics;
+      metrics.watchControllers(controllers);
+      metrics.watchPools(pools);
+      metrics.watchClients([...pools.map(({ client }) => client), ...(leaseClient ? [leaseClient] : [])]);
+      onSlowRenewal = leaderElection && metrics.watchLeadership(leaderElection.name, () => leading);
+      const problems = (): string[] =>
+        draining.signal.aborted
+          ? ["shutting down"]
+          : [...unreadyCaches(controllers, pools, staleAfterMs), ...(options.problems?.() ?? [])];
+      const scrape = async (): Promise<{ contentType: string; text: string }> => ({
+        contentType: registry.contentType,
+        text: await registry.metrics(),
+      });
+      server = await serveProbes({ problems, metrics: scrape }, options.port, options.host);
+      logger.info({ port: server.port }, "Serving health and metrics");
+      options.onListening?.({ port: server.port, registry });
+    }
+    if (!leaderElection) return await lead(aborting.signal);
+    await runAsLeader(
+      leaseClient!,
+      { ...leaderElection, logger, onSlowRenewal, signal: aborting.signal },
+      ({ signal }) => lead(signal),
+    );
+  } finally {
+    for (const each of unlisten) each();
+    clearTimeout(graceTimer);
+    for (const controller of controllers) void controller.stop();
+    await Promise.all([server?.close(), ...pools.map((pool) => pool.stop())]);
+  }
+}

@@ -1,0 +1,40 @@
+import { groupOf, type KubeObject } from "@kubeloom/client";
+import { joinClusterKey, joinKey } from "@kubeloom/indexer";
+import { controllerOf } from "./helpers/owner-references.ts";
+
+/**
+ * Maps children to the keys of their owners. It learns the owners' kind and scope from the owners themselves: until it
+ * has seen one, there is none to reconcile, and each is reconciled when it is first seen.
+ */
+export class Owners {
+  #group: string | undefined;
+  #kind: string | undefined;
+  #namespaced = false;
+  #seen = false;
+
+  constructor(type: { readonly apiVersion: string; readonly kind?: string | undefined } | undefined) {
+    this.#group = type && groupOf(type.apiVersion);
+    this.#kind = type?.kind;
+  }
+
+  learn({ apiVersion = "", kind, metadata }: KubeObject): void {
+    if (this.#seen) return;
+    this.#seen = true;
+    this.#namespaced = Boolean(metadata?.namespace);
+    // A metadata-only object does not tell its kind.
+    if (kind === "PartialObjectMetadata") return;
+    this.#group ??= groupOf(apiVersion);
+    this.#kind ??= kind;
+  }
+
+  keysOf(child: KubeObject, cluster: string | undefined, anyOwner: boolean): string[] {
+    if (!this.#seen) return [];
+    const references = anyOwner ? (child.metadata?.ownerReferences ?? []) : [controllerOf(child)];
+    return references.flatMap((owner) => {
+      if (!owner || owner.kind !== (this.#kind ?? owner.kind)) return [];
+      if (this.#group !== undefined && groupOf(owner.apiVersion) !== this.#group) return [];
+      const key = joinKey({ namespace: this.#namespaced ? child.metadata?.namespace : undefined, name: owner.name });
+      return cluster === undefined ? key : joinClusterKey(cluster, key);
+    });
+  }
+}
