@@ -228,6 +228,197 @@ importers:
         specifier: 5.1.2
         version: 5.1.2(@opentelemetry/api@1.10.0)(@types/node@22.20.8)(vite@8.4.6(@types/node@22.20.8)(esbuild@0.28.2)(jiti@2.7.0)(yaml@2.9.1))
 
+  apps/bench:
+    dependencies:
+      '@kubeloom/client':
+        specifier: workspace:^
+        version: link:../../packages/client
+      '@kubeloom/cloudevents-store':
+        specifier: workspace:^
+        version: link:../../packages/cloudevents-store
+      '@kubeloom/controller':
+        specifier: workspace:^
+        version: link:../../packages/controller
+      '@kubeloom/crd-controller':
+        specifier: workspace:^
+        version: link:../../packages/crd-controller
+      '@kubeloom/fleet-search':
+        specifier: workspace:^
+        version: link:../fleet-search
+      '@kubeloom/indexer':
+        specifier: workspace:^
+        version: link:../../packages/indexer
+      '@kubeloom/informer':
+        specifier: workspace:^
+        version: link:../../packages/informer
+      '@kubeloom/multicluster':
+        specifier: workspace:^
+        version: link:../../packages/multicluster
+      '@kubeloom/object-reader':
+        specifier: workspace:^
+        version: link:../../packages/object-reader
+      '@kubeloom/testing':
+        specifier: workspace:^
+        version: link:../../packages/testing
+      '@kubeloom/wildcard-cache':
+        specifier: workspace:^
+        version: link:../../packages/wildcard-cache
+      '@kubeloom/work-agent':
+        specifier: workspace:^
+        version: link:../work-agent
+      '@kubeloom/work-source':
+        specifier: workspace:^
+        version: link:../work-source
+      '@kubeloom/workqueue':
+        specifier: workspace:^
+        version: link:../../packages/workqueue
+      '@kubernetes/client-node':
+        specifier: 2.0.2
+        version: 2.0.2(bare-buffer@3.7.4)(supports-color@7.2.0)
+
+  apps/crd-watch:
+    dependencies:
+      '@kubeloom/client':
+        specifier: workspace:^
+        version: link:../../packages/client
+      '@kubeloom/controller':
+        specifier: workspace:^
+        version: link:../../packages/controller
+      '@kubeloom/crd-controller':
+        specifier: workspace:^
+        version: link:../../packages/crd-controller
+      '@kubeloom/informer':
+        specifier: workspace:^
+        version: link:../../packages/informer
+    devDependencies:
+      '@kubeloom/testing':
+        specifier: workspace:^
+        version: link:../../packages/testing
+
+  apps/demo:
+    dependencies:
+      '@kubeloom/client':
+        specifier: workspace:^
+        version: link:../../packages/client
+      '@kubeloom/controller':
+        specifier: workspace:^
+        version: link:../../packages/controller
+      '@kubeloom/fleet-search':
+        specifier: workspace:^
+        version: link:../fleet-search
+      '@kubeloom/informer':
+        specifier: workspace:^
+        version: link:../../packages/informer
+      '@kubeloom/testing':
+        specifier: workspace:^
+        version: link:../../packages/testing
+      '@kubeloom/workqueue':
+        specifier: workspace:^
+        version: link:../../packages/workqueue
+
+  apps/fleet-search:
+    dependencies:
+      '@kubeloom/client':
+        specifier: workspace:^
+        version: link:../../packages/client
+      '@kubeloom/controller':
+        specifier: workspace:^
+        version: link:../../packages/controller
+      '@kubeloom/indexer':
+        specifier: workspace:^
+        version: link:../../packages/indexer
+      '@kubeloom/informer':
+        specifier: workspace:^
+        version: link:../../packages/informer
+      '@kubeloom/multicluster':
+        specifier: workspace:^
+        version: link:../../packages/multicluster
+      pino:
+        specifier: ^10.4.0
+        version: 10.4.0
+    devDependencies:
+      '@kubeloom/testing':
+        specifier: workspace:^
+        version: link:../../packages/testing
+
+  apps/work-agent:
+    dependencies:
+      '@kubeloom/client':
+        specifier: workspace:^
+        version: link:../../packages/client
+      '@kubeloom/cloudevents-store':
+        specifier: workspace:^
+        version: link:../../packages/cloudevents-store
+      '@kubeloom/controller':
+        specifier: workspace:^
+        version: link:../../packages/controller
+      '@kubeloom/indexer':
+        specifier: workspace:^
+        version: link:../../packages/indexer
+      '@kubeloom/informer':
+        specifier: workspace:^
+        version: link:../../packages/informer
+      '@kubeloom/object-reader':
+        specifier: workspace:^
+        version: link:../../packages/object-reader
+      pino:
+        specifier: ^10.4.0
+        version: 10.4.0
+    devDependencies:
+      '@kubeloom/testing':
+        specifier: workspace:^
+        version: link:../../packages/testing
+
+  apps/work-source:
+    dependencies:
+      '@kubeloom/client':
+        specifier: workspace:^
+        version: link:../../packages/client
+      '@kubeloom/cloudevents-store':
+        specifier: workspace:^
+        version: link:../../packages/cloudevents-store
+      '@kubeloom/controller':
+        specifier: workspace:^
+        version: link:../../packages/controller
+      pino:
+        specifier: ^10.4.0
+        version: 10.4.0
+      yaml:
+        specifier: ^2.9.1
+        version: 2.9.1
+    devDependencies:
+      '@kubeloom/testing':
+        specifier: workspace:^
+        version: link:../../packages/testing
+
+  apps/workspace-controller:
+    dependencies:
+      '@kubeloom/client':
+        specifier: workspace:^
+        version: link:../../packages/client
+      '@kubeloom/controller':
+        specifier: workspace:^
+        version: link:../../packages/controller
+      '@kubeloom/indexer':
+        specifier: workspace:^
+        version: link:../../packages/indexer
+      '@kubeloom/informer':
+        specifier: workspace:^
+        version: link:../../packages/informer
+      '@kubeloom/multicluster':
+        specifier: workspace:^
+        version: link:../../packages/multicluster
+      '@kubeloom/wildcard-cache':
+        specifier: workspace:^
+        version: link:../../packages/wildcard-cache
+      pino:
+        specifier: ^10.4.0
+        version: 10.4.0
+    devDependencies:
+      '@kubeloom/testing':
+        specifier: workspace:^
+        version: link:../../packages/testing
+
   packages/client:
     dependencies:
       socks:
@@ -236,6 +427,25 @@ importers:
       yaml:
         specifier: ^2.9.1
         version: 2.9.1
+    devDependencies:
+      '@kubeloom/testing':
+        specifier: workspace:^
+        version: link:../testing
+      '@kubernetes/client-node':
+        specifier: 2.0.2
+        version: 2.0.2(bare-buffer@3.7.4)(supports-color@7.2.0)
+
+  packages/cloudevents-store:
+    dependencies:
+      '@kubeloom/client':
+        specifier: workspace:^
+        version: link:../client
+      '@kubeloom/indexer':
+        specifier: workspace:^
+        version: link:../indexer
+      '@kubeloom/informer':
+        specifier: workspace:^
+        version: link:../informer
     devDependencies:
       '@kubeloom/testing':
         specifier: workspace:^
@@ -263,6 +473,19 @@ importers:
         specifier: workspace:^
         version: link:../testing
 
+  packages/crd-controller:
+    dependencies:
+      '@kubeloom/client':
+        specifier: workspace:^
+        version: link:../client
+      '@kubeloom/informer':
+        specifier: workspace:^
+        version: link:../informer
+    devDependencies:
+      '@kubeloom/testing':
+        specifier: workspace:^
+        version: link:../testing
+
   packages/indexer: {}
 
   packages/informer:
@@ -273,6 +496,44 @@ importers:
       '@kubeloom/indexer':
         specifier: workspace:^
         version: link:../indexer
+      '@kubeloom/workqueue':
+        specifier: workspace:^
+        version: link:../workqueue
+    devDependencies:
+      '@kubeloom/testing':
+        specifier: workspace:^
+        version: link:../testing
+
+  packages/multicluster:
+    dependencies:
+      '@kubeloom/client':
+        specifier: workspace:^
+        version: link:../client
+      '@kubeloom/indexer':
+        specifier: workspace:^
+        version: link:../indexer
+      '@kubeloom/informer':
+        specifier: workspace:^
+        version: link:../informer
+    devDependencies:
+      '@kubeloom/controller':
+        specifier: workspace:^
+        version: link:../controller
+      '@kubeloom/testing':
+        specifier: workspace:^
+        version: link:../testing
+
+  packages/object-reader:
+    dependencies:
+      '@kubeloom/client':
+        specifier: workspace:^
+        version: link:../client
+      '@kubeloom/indexer':
+        specifier: workspace:^
+        version: link:../indexer
+      '@kubeloom/informer':
+        specifier: workspace:^
+        version: link:../informer
     devDependencies:
       '@kubeloom/testing':
         specifier: workspace:^
@@ -292,6 +553,28 @@ importers:
       yaml:
         specifier: ^2.9.1
         version: 2.9.1
+
+  packages/wildcard-cache:
+    dependencies:
+      '@kubeloom/client':
+        specifier: workspace:^
+        version: link:../client
+      '@kubeloom/indexer':
+        specifier: workspace:^
+        version: link:../indexer
+      '@kubeloom/informer':
+        specifier: workspace:^
+        version: link:../informer
+      '@kubeloom/multicluster':
+        specifier: workspace:^
+        version: link:../multicluster
+    devDependencies:
+      '@kubeloom/controller':
+        specifier: workspace:^
+        version: link:../controller
+      '@kubeloom/testing':
+        specifier: workspace:^
+        version: link:../testing
 
   packages/workqueue: {}
 
@@ -1192,6 +1475,9 @@ packages:
     peerDependencies:
       '@peculiar/asn1-schema': ^3.0.0
 
+  '@pinojs/redact@0.4.0':
+    resolution: {integrity: sha512-k2ENnmBugE/rzQfEcdWHcCY+/FM3VLzH9cYEsbdsoqrvzAKRhUZeRNhAZvB8OitQJ1TBed3yqWtdjzS6wJKBwg==}
+
   '@pnpm/deps.graph-sequencer@1100.0.1':
     resolution: {integrity: sha512-pOr5+q1fLYKwFN3LAJuGZEnfXDcQ73zqgDHMtGy+K+uIoUqyY+6MeDCWFwfu+4EFuq76I5EPFofoNAI+Bmmq4A==}
     engines: {node: '>=22.13'}
@@ -1575,6 +1861,10 @@ packages:
 
   asynckit@0.4.0:
     resolution: {integrity: sha512-Oei9OH4tRh0YqU3GxhX79dM/mwVgvbZJaSNaRk+bshkj0S5cfHcgYakreBjrHwatXKbz+IoIdYLxrKim2MjW0Q==}
+
+  atomic-sleep@1.0.0:
+    resolution: {integrity: sha512-kNOjDqAh7px0XWNI+4QbzoiR/nTkHAWNud2uvnJquD1/x5a7EQZMJT0AczqK0Qn67oY/TTQ1LbUKajZpp3I9tQ==}
+    engines: {node: '>=8.0.0'}
 
   b4a@1.9.1:
     resolution: {integrity: sha512-wQ4kgHP47WD4hWCOU8O5F+uqRpalCJLHxWmuY8KSjg2TttSIe7UP/MRvXHQi7jiV5B6N0aVWnMEZed0rDYtGdg==}
@@ -2091,6 +2381,10 @@ packages:
     resolution: {integrity: sha512-5vvB5+W7ePv+p3uqxi+RcW1XAzLW0/hxt3/4X4Lc4qHudzOhmBiBwOY6DRob4WnanAEGvNcLjF+KNOufrUoEQw==}
     engines: {node: '>=12.20.0'}
 
+  on-exit-leak-free@2.1.2:
+    resolution: {integrity: sha512-0eJJY6hXLGf1udHwfNftBqH+g73EU4B504nZeKpz1sYRKafAghwxEJunB2O7rDZkL4PGfsMVnTXZ2EjibbqcsA==}
+    engines: {node: '>=14.0.0'}
+
   once@1.4.0:
     resolution: {integrity: sha512-lNaJgI+2Q5URQBkccEKHTQOPaXdUxnZZElQTZY0MFUAuaEqe1E+Nyvgdz/aIyNi6Z9MzO5dv1H8n58/GELp3+w==}
 
@@ -2168,6 +2462,16 @@ packages:
     resolution: {integrity: sha512-qcJu88Q2IWqJsDD529JKMdwGm/dvInW4HvQnRwiH9JtihJvzGOscDtHE3x1pBKeUOTysQ8kVmLnJ2kJu7yhcGA==}
     engines: {node: '>=12'}
 
+  pino-abstract-transport@3.0.0:
+    resolution: {integrity: sha512-wlfUczU+n7Hy/Ha5j9a/gZNy7We5+cXp8YL+X+PG8S0KXxw7n/JXA3c46Y0zQznIJ83URJiwy7Lh56WLokNuxg==}
+
+  pino-std-serializers@7.1.0:
+    resolution: {integrity: sha512-BndPH67/JxGExRgiX1dX0w1FvZck5Wa4aal9198SrRhZjH3GxKQUKIBnYJTdj2HDN3UQAS06HlfcSbQj2OHmaw==}
+
+  pino@10.4.0:
+    resolution: {integrity: sha512-bk1ZMTwG/Vymx+zPoa28MhNzucFvXJWp3csrSuxuHPSMeUettaCoQ5Jvg07mtC4JGNpcfTwz41oVCnNgBK9+vA==}
+    hasBin: true
+
   pirates@4.0.7:
     resolution: {integrity: sha512-TfySrs/5nm8fQJDcBDuUng3VOUKsd7S+zqvbOTiGXHfxX4wK31ard+hoNuvkicM/2YFzlpDgABOevKSsB4G/FA==}
     engines: {node: '>= 6'}
@@ -2197,6 +2501,9 @@ packages:
     resolution: {integrity: sha512-BcO2AITrmcLMT9E6ePMePF2b8zIO3bDQrwcojnCZFncJ0V5cdITS09TOST7mj1wm/lCCMPmwkYUX3kY5zdLifA==}
     engines: {node: ^10 || ^12 || >=14}
 
+  process-warning@5.1.1:
+    resolution: {integrity: sha512-oCkNVj4OKnKEcocVBcDfiIugN1/cE6rgfT3nCtzeqZPA8+rIxMaQ0xXzIkGP8Gj2qUaP1UR7uhJ1VD8lUCpzCg==}
+
   publint@0.3.25:
     resolution: {integrity: sha512-WMMbn/d7JqRlfXQL/JUI4n5skC8cJ5WVr8/wT5mmiYWkUdENkZr1I5rgs2+dQPVRgoJd+JRYtB46MTsuDylw9g==}
     engines: {node: '>=18'}
@@ -2208,9 +2515,15 @@ packages:
   pure-rand@8.4.2:
     resolution: {integrity: sha512-vvuOGgcuPJAirlHvuQw1TrOiw7ptaIXXmIbNuiNOY6lNGJJH49PQ1Kj4nd783nPdQhQdicgOjVI2yI/9BD6/Ng==}
 
+  quick-format-unescaped@4.0.4:
+    resolution: {integrity: sha512-tYC1Q1hgyRuHgloV/YXs2w15unPVh8qfu/qCTfhTYamaw7fyhumKa2yGpdSo87vY32rIclj+4fWYQXUMs9EHvg==}
+
   readdirp@5.1.1:
     resolution: {integrity: sha512-Kko+Y5XQ6fM+Ce3dq3m9YGxnacYZYl9cA1wZjaF3Vbry2L3i1qVg8+CAgNPsXRArPMUMCaOR7oa9Nqntc43JKA==}
     engines: {node: '>= 20.19.0'}
+
+  real-require@1.0.0:
+    resolution: {integrity: sha512-P4nbQYQfePJxRSmY+v/KINxVucm4NF3p3s7pJveMTtom52FR4YGltUQLB8idDXwDDWW+eYrWDFbuzUnjoWHF7g==}
 
   reflect-metadata@0.2.2:
     resolution: {integrity: sha512-urBwgfrvVP/eAyXx4hluJivBKzuEbSQs9rKWCrCkbSxNv8mxPcUZKeuoF3Uy4mJl3Lwprp6yy5/39VWigZ4K6Q==}
@@ -2242,6 +2555,10 @@ packages:
   sade@1.8.1:
     resolution: {integrity: sha512-xal3CZX1Xlo/k4ApwCFrHVACi9fBqJ7V+mwhBsuf/1IOKbBy098Fex+Wa/5QMubw09pSZ/u8EY8PWgevJsXp1A==}
     engines: {node: '>=6'}
+
+  safe-stable-stringify@2.5.0:
+    resolution: {integrity: sha512-b3rppTKm9T+PsVCBEOUR46GWI7fdOs00VKZ1+9c1EWDaDMvjQc6tUwuFyIprgGgTcWoVHSKrU8H31ZHA2e0RHA==}
+    engines: {node: '>=10'}
 
   semver@7.8.6:
     resolution: {integrity: sha512-9lpSSU4Mly3mrtruwLs1eLK6+gzbzqeBFwRNjIjE+9LuDpWdYctrQlQ3ej1Ilgi7gknpsTRnPoLP8DpCHqHIJw==}
@@ -2276,9 +2593,16 @@ packages:
     resolution: {integrity: sha512-2H/uQ7+SNP0hK16RorTak0mWrFoqo4AnAVGSUl2dT07obgWdWt9grml+VDl1LklgUOPWM4Abo0u86Cvp8vFjYw==}
     engines: {node: '>= 10.0.0', npm: '>= 3.0.0'}
 
+  sonic-boom@4.2.1:
+    resolution: {integrity: sha512-w6AxtubXa2wTXAUsZMMWERrsIRAdrK0Sc+FUytWvYAhBJLyuI4llrMIC1DtlNSdI99EI86KZum2MMq3EAZlF9Q==}
+
   source-map-js@1.3.0:
     resolution: {integrity: sha512-pdUVfIWcK0kCgK831ibqkZDcL7I9zljjOu0TQFnA+fiQ6y1CYqYB7RkTOHHO45FGMg5P/Mvk/+4ToQ7gAYAL5Q==}
     engines: {node: '>=6.0.0'}
+
+  split2@4.2.0:
+    resolution: {integrity: sha512-UcjcJOWknrNkF6PLX83qcHM6KHgVKNkV62Y8a5uYDVv9ydGQVwAHMKqHdJje1VTWpljG0WYpCDhrCdAOYH4TWg==}
+    engines: {node: '>= 10.x'}
 
   std-env@4.3.0:
     resolution: {integrity: sha512-OtU/EgQ1kIm5KwqQpBC6ZEMXrZRui11w8zgfTWp8cdO9B8OaPsbA8bTHO2P+HNo1VlUTGMVBwPhydu6poeXiag==}
@@ -2336,6 +2660,10 @@ packages:
 
   thenify@3.3.1:
     resolution: {integrity: sha512-RVZSIV5IG10Hk3enotrhvz0T9em6cyHBLkH/YAZuKqd8hRkKhSfCGIcP2KUY0EPxndzANBmNllzWPwak+bheSw==}
+
+  thread-stream@4.2.1:
+    resolution: {integrity: sha512-Stg6edJXC/6/xqGwSXwFokrUhChJ18amEjpKH89WrQQ0oVFDF+pUUcTpiwWhFUrE89Vf16FBOlwhaw+lescxMQ==}
+    engines: {node: '>=20'}
 
   tinybench@6.2.6:
     resolution: {integrity: sha512-0VTuwLCnhglnPcrN1N4QAE2OIjYP25YJy6/o5YEYG6I9vrJ+z60WX4tLgozOyxo4M5P0XwLO/SnwPfH+mlR/Yg==}
@@ -3239,6 +3567,8 @@ snapshots:
     transitivePeerDependencies:
       - asn1js
 
+  '@pinojs/redact@0.4.0': {}
+
   '@pnpm/deps.graph-sequencer@1100.0.1': {}
 
   '@prometheus-io/client@0.16.1':
@@ -3472,6 +3802,8 @@ snapshots:
   async-generator-function@1.0.0: {}
 
   asynckit@0.4.0: {}
+
+  atomic-sleep@1.0.0: {}
 
   b4a@1.9.1: {}
 
@@ -3947,6 +4279,8 @@ snapshots:
 
   obug@3.0.0: {}
 
+  on-exit-leak-free@2.1.2: {}
+
   once@1.4.0:
     dependencies:
       wrappy: 1.0.2
@@ -4080,6 +4414,26 @@ snapshots:
 
   picomatch@4.0.7: {}
 
+  pino-abstract-transport@3.0.0:
+    dependencies:
+      split2: 4.2.0
+
+  pino-std-serializers@7.1.0: {}
+
+  pino@10.4.0:
+    dependencies:
+      '@pinojs/redact': 0.4.0
+      atomic-sleep: 1.0.0
+      on-exit-leak-free: 2.1.2
+      pino-abstract-transport: 3.0.0
+      pino-std-serializers: 7.1.0
+      process-warning: 5.1.1
+      quick-format-unescaped: 4.0.4
+      real-require: 1.0.0
+      safe-stable-stringify: 2.5.0
+      sonic-boom: 4.2.1
+      thread-stream: 4.2.1
+
   pirates@4.0.7: {}
 
   pkg-types@1.3.1:
@@ -4102,6 +4456,8 @@ snapshots:
       picocolors: 1.1.1
       source-map-js: 1.3.0
 
+  process-warning@5.1.1: {}
+
   publint@0.3.25:
     dependencies:
       '@publint/pack': 0.1.7
@@ -4116,7 +4472,11 @@ snapshots:
 
   pure-rand@8.4.2: {}
 
+  quick-format-unescaped@4.0.4: {}
+
   readdirp@5.1.1: {}
+
+  real-require@1.0.0: {}
 
   reflect-metadata@0.2.2: {}
 
@@ -4186,6 +4546,8 @@ snapshots:
     dependencies:
       mri: 1.2.0
 
+  safe-stable-stringify@2.5.0: {}
+
   semver@7.8.6: {}
 
   shell-quote@1.12.1: {}
@@ -4213,7 +4575,13 @@ snapshots:
       ip-address: 10.7.8
       smart-buffer: 4.2.0
 
+  sonic-boom@4.2.1:
+    dependencies:
+      atomic-sleep: 1.0.0
+
   source-map-js@1.3.0: {}
+
+  split2@4.2.0: {}
 
   std-env@4.3.0: {}
 
@@ -4306,6 +4674,10 @@ snapshots:
   thenify@3.3.1:
     dependencies:
       any-promise: 1.3.0
+
+  thread-stream@4.2.1:
+    dependencies:
+      real-require: 1.0.0
 
   tinybench@6.2.6: {}
 
