@@ -1,0 +1,100 @@
+import { groupOf, type ResourceName } from "@kubeloom/client";
+import { share, type Cache, type Informer, type Subscriber, type Subscription } from "@kubeloom/informer";
+import { isEstablished, resourceOf, type ServedResource } from "./served-resource.ts";
+import type { Crd } from "./types.ts";
+
+export type ServedEvent =
+  /** `initial` marks what was there when the subscriber came, or in the first list. */
+  | { readonly type: "add"; readonly resource: ServedResource; readonly initial: boolean }
+  | { readonly type: "change"; readonly resource: ServedResource; readonly previous: ServedResource }
+  /** The CRD is gone, or serves no version. `resource` is what this subscriber saw last. */
+  | { readonly type: "remove"; readonly resource: ServedResource };
+
+/** The index value that every served CRD has. */
+const ALL = "*";
+
+function kindValue(group: string, kind: string): string {
+  return `${group}/${kind}`;
+}
+
+/** The resources that a cluster's CRDs serve. Its reads throw NOT_SYNCED before the first sync. */
+export class ServedResources {
+  readonly #crds: Cache<Crd, "served">;
+  /** For each state of a CRD, so that a subscriber that lags gets the answer of its time. */
+  readonly #byState = new WeakMap<Crd, ServedResource | undefined>();
+  /** By CRD name. */
+  readonly #latest = new Map<string, ServedResource>();
+
+  /** @internal Use `controller.served`. */
+  constructor(informer: Informer<Crd>) {
+    // An index sees each state as it is stored, before any reader or subscriber can.
+    this.#crds = informer.addIndex("served", (crd) => {
+      const served = this.#of(crd);
+      if (!served) return [];
+      const { group, resource, singular, kind } = served;
+      return [ALL, `${resource}.${group}`, `${singular}.${group}`, kindValue(group, kind)];
+    });
+    informer.subscribe(({ type, key, object }) => {
+      if (type === "delete" && this.#latest.get(key)?.uid === object.metadata.uid) this.#latest.delete(key);
+    });
+  }
+
+  #of(crd: Crd): ServedResource | undefined {
+    if (this.#byState.has(crd)) return this.#byState.get(crd);
+    const name = crd.metadata.name!;
+    const latest = this.#latest.get(name);
+    // A CRD that loses the condition keeps its entry: the server goes on serving it, and establishes it again.
+    const kept = latest?.uid === crd.metadata.uid ? latest : undefined;
+    const served = isEstablished(crd) ? share(resourceOf(crd), kept) : kept;
+    if (served) this.#latest.set(name, served);
+    else this.#latest.delete(name);
+    this.#byState.set(crd, served);
+    return served;
+  }
+
+  #under(value: string): ServedResource[] {
+    return this.#crds.byIndex("served", value).map((crd) => this.#of(crd)!);
+  }
+
+  list(): ServedResource[] {
+    return this.#under(ALL);
+  }
+
+  /**
+   * Finds a resource by `plural.group` or `singular.group`, in any case. Given a kind, it finds the resource only if
+   * that very version is served, and the result has that `apiVersion`.
+   */
+  get(name: string | ResourceName): ServedResource | undefined {
+    if (typeof name === "string") return name.includes(".") ? this.#under(name.toLowerCase())[0] : undefined;
+    const { apiVersion } = name;
+    const group = groupOf(apiVersion);
+    const [found] = this.#under(
+      name.resource === undefined ? kindValue(group, name.kind) : `${name.resource}.${group}`,
+    );
+    return found?.versions.includes(apiVersion.slice(group.length + 1))
+      ? share({ ...found, apiVersion }, found)
+      : undefined;
+  }
+
+  /** The subscriber first gets what is served, then every difference. Calls to it never overlap. */
+  subscribe(
+    subscriber: Subscriber<ServedEvent>,
+    { signal }: { readonly signal?: AbortSignal | undefined } = {},
+  ): Subscription {
+    const seen = new Map<string, ServedResource>();
+    return this.#crds.subscribe(
+      ({ type, key, object, initial = false }) => {
+        const previous = seen.get(key);
+        const resource = type === "delete" ? undefined : share(this.#of(object), previous);
+        if (resource === previous) return undefined;
+        if (!resource) {
+          seen.delete(key);
+          return subscriber({ type: "remove", resource: previous! });
+        }
+        seen.set(key, resource);
+        return subscriber(previous ? { type: "change", resource, previous } : { type: "add", resource, initial });
+      },
+      { signal },
+    );
+  }
+}
