@@ -1,0 +1,19 @@
+import type { ServedResource } from "@kubeloom/crd-controller";
+
+export type Filter = (resource: ServedResource) => boolean;
+
+function compile(pattern: string): RegExp {
+  if (!/^[a-z\d.*-]+$/i.test(pattern))
+    throw new Error(`"${pattern}" is not a pattern: use letters, digits, dots, dashes and *.`);
+  return new RegExp(`^${pattern.replaceAll(".", "\\.").replaceAll(/\*+/g, ".*")}$`, "i");
+}
+
+/** A pattern may fit any name that kubectl takes for a resource, with or without its group, or a category. */
+export function filterOf(included: readonly string[], excluded: readonly string[]): Filter {
+  const [include, exclude] = [included, excluded].map((list) => list.flatMap((each) => each.split(",")).map(compile));
+  return ({ group, resource, singular, kind, shortNames, categories }) => {
+    const names = [resource, singular, kind, ...shortNames].flatMap((name) => [name, `${name}.${group}`]);
+    const fits = (pattern: RegExp): boolean => [...names, ...categories].some((name) => pattern.test(name));
+    return (include!.length === 0 || include!.some(fits)) && !exclude!.some(fits);
+  };
+}
