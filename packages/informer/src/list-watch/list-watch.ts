@@ -30,7 +30,7 @@ export function listWatch<T extends KubeObject = Unstructured>(
       const follower = new Follower(decoder, options, signal);
       for (;;) {
         try {
-          const type = await client.discovery.resolve(name, { signal });
+          const type = await (options.resolver ?? client.discovery).resolve(name, { signal });
           yield* follower.follow(new Requests(client, type, selection, signal)) as AsyncGenerator<Change<T>[]>;
         } catch (thrown) {
           if (signal.aborted) return;

@@ -1,5 +1,5 @@
 import { formatLabelSelector, parseFieldSelector, type LabelSelector } from "@kubeloom/indexer";
-import { pathSegment } from "@kubeloom/client";
+import { pathSegment, type Discovery } from "@kubeloom/client";
 
 /** Which of a resource's objects to follow, and in what form. */
 export interface Selection {
@@ -22,6 +22,8 @@ export interface ListWatchTuning {
   readonly pageSize?: number | undefined;
   /** How long each watch request lasts, plus up to half again at random. The default is 120. */
   readonly watchTimeoutSeconds?: number | undefined;
+  /** Finds the resource to list and watch. The default is the client's discovery. */
+  readonly resolver?: Pick<Discovery, "resolve"> | undefined;
 }
 
 export type ListWatchOptions = Selection & ListWatchTuning;
