@@ -4,7 +4,7 @@ import { isOlder } from "../resource-version.ts";
 import type { Change } from "../source.ts";
 import { ListBody } from "./list-body.ts";
 import type { ListWatchTuning } from "./options.ts";
-import { isOverload } from "./recovery.ts";
+import { isCacheStarting, isOverload } from "./recovery.ts";
 import type { Requests } from "./requests.ts";
 import { WatchBody, type WireEvent } from "./watch-body.ts";
 
@@ -74,7 +74,8 @@ export class Follower {
         return yield* this.#streamingList(requests);
       } catch (error) {
         // Servers refuse streaming lists in many ways. If the cause is another, the paged list meets it too.
-        if (isOverload(error) || hasCode(error, "TIMEOUT") || this.#signal.aborted) throw error;
+        if ((isOverload(error) && !isCacheStarting(error)) || hasCode(error, "TIMEOUT") || this.#signal.aborted)
+          throw error;
       }
     }
     try {

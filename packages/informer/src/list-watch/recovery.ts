@@ -14,6 +14,11 @@ export function isOverload(error: unknown): boolean {
   return error instanceof ApiError && (error.statusCode === 429 || error.statusCode === 503);
 }
 
+/** The server is filling its cache of a kind, as for a new CRD. It refuses watches meanwhile, but serves paged lists. */
+export function isCacheStarting(error: unknown): boolean {
+  return error instanceof ApiError && error.status.message?.includes("storage is (re)initializing") === true;
+}
+
 /**
  * Whether a watch that failed this way can go on from where it was. These failures say nothing about our position.
  * Any other may come again at the same place, for ever, and only a new snapshot gets past it.
