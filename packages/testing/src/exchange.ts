@@ -78,6 +78,8 @@ export class Exchange implements ProxiedRequest {
     // HTTP/2 needs no length, and Node frames the body of a DELETE only when told to.
     const framed = this.method === "GET" || "content-length" in this.headers;
     const headers = framed ? this.headers : { ...this.headers, "transfer-encoding": "chunked" };
+    // What is rewritten or cut must not be compressed.
+    if (options.rewrite || options.resetAfterBytes !== undefined) delete headers["accept-encoding"];
     const outgoing = request(url, { path, method: this.method, headers, agent });
     const broken = (): void => {
       if (!this.response.writableEnded) this.response.destroy(new Error("upstream failed"));

@@ -136,6 +136,8 @@ export class WorkQueue<K = string> implements AsyncDisposable {
 
   async #work(handler: Handler<K>, signal: AbortSignal): Promise<void> {
     const hooks = this.#hooks;
+    // No handler runs inside the call of run().
+    await Promise.resolve();
     while (!signal.aborted) {
       if (this.#ready.size === 0) {
         if (this.#closed && this.#running === 0) return;

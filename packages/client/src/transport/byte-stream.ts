@@ -6,6 +6,13 @@ import { Watchdog } from "./watchdog.ts";
 /** Past this much unread data, the server is made to wait. */
 const HIGH_WATER_BYTES = 1 << 20;
 
+export interface ReadOptions {
+  readonly minBytes?: number | undefined;
+  readonly maxWaitMs?: number | undefined;
+  /** Says that the chunks of earlier reads are no longer used, so that their memory may be freed at once. */
+  readonly recycle?: boolean | undefined;
+}
+
 /** A response as it arrives. */
 export interface ByteStream extends Disposable {
   readonly statusCode: number;
@@ -15,7 +22,7 @@ export interface ByteStream extends Disposable {
    * `minBytes`, or until `maxWaitMs` has passed, and always gives the event loop a turn. What came before a failure
    * is returned first.
    */
-  read(options?: { minBytes?: number; maxWaitMs?: number | undefined }): Promise<Buffer[] | undefined>;
+  read(options?: ReadOptions): Promise<Buffer[] | undefined>;
   close(): void;
 }
 
@@ -102,9 +109,7 @@ export class IncomingResponse implements ByteStream {
     return true;
   }
 
-  async read({ minBytes = 1, maxWaitMs }: { minBytes?: number; maxWaitMs?: number | undefined } = {}): Promise<
-    Buffer[] | undefined
-  > {
+  async read({ minBytes = 1, maxWaitMs }: ReadOptions = {}): Promise<Buffer[] | undefined> {
     this.#wanted = minBytes;
     if (!this.#outcome || this.#chunks.length > 0) {
       await new Promise((resolve) => {

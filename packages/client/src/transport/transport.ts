@@ -7,6 +7,7 @@ import { IncomingResponse, type ByteStream } from "./byte-stream.ts";
 import { ConnectionPool, type Protocol } from "./connection-pool.ts";
 import { ConnectionLost, type Connection, type Outgoing } from "./connection.ts";
 import type { Route } from "./dial.ts";
+import { gunzipped } from "./gunzip.ts";
 import { isLoopback, proxyFor } from "./proxy.ts";
 import { refusalOf } from "./refusal.ts";
 
@@ -129,6 +130,8 @@ export class Transport {
     const connecting = this.#connect((used, connection) => {
       if (call.signal?.aborted) return;
       const headers: OutgoingHttpHeaders = { "user-agent": this.#options.userAgent ?? "kubeloom", ...call.headers };
+      // The server compresses only long lists, which are then cheaper to take in, even over loopback.
+      headers["accept-encoding"] = "gzip";
       if (call.body !== undefined) headers["content-length"] = Buffer.byteLength(call.body);
       if (used.authorization && isPrivate(this.#route)) headers.authorization = used.authorization;
       sent = { response: new IncomingResponse(call.quietMs ?? DEFAULT_QUIET_MS, call.signal), used };
@@ -163,12 +166,9 @@ export class Transport {
         reconnected = true;
         continue;
       }
-      if (response.statusCode < 300) return response;
-      const error = await refusalOf(
-        response,
-        call.action,
-        call.body !== undefined && /\/secrets(\/|\?|$)/.test(call.path),
-      );
+      const body = response.headers["content-encoding"] === "gzip" ? gunzipped(response, call.signal) : response;
+      if (body.statusCode < 300) return body;
+      const error = await refusalOf(body, call.action, call.body !== undefined && /\/secrets(\/|\?|$)/.test(call.path));
       if (hasCode(error, "UNAUTHORIZED") && !reauthenticated) {
         reauthenticated = true;
         if (await abortable(this.#authenticator.refused(used), call.signal)) continue;

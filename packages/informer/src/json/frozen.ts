@@ -52,7 +52,12 @@ export function assemble(
     }
   }
   for (let at = from; at < to; at += 2) define(object, pairs[at] as string, pairs[at + 1]);
-  return hasSameMembers(object, template) ? template : Object.freeze(object);
+  return mayEqual(template, pairs, from, to) && hasSameMembers(object, template) ? template : Object.freeze(object);
+}
+
+/** A quick test: the last pair, which no duplicate key overrides, mostly shows a difference. */
+function mayEqual(template: JsonObject, pairs: readonly unknown[], from: number, to: number): boolean {
+  return from === to || Object.is(pairs[to - 1], template[pairs[to - 2] as string]);
 }
 
 function hasSameMembers(object: JsonObject, template: JsonObject): boolean {

@@ -21,6 +21,23 @@ const SHORT_STRING = 96;
 const RECENT_SLOTS = 1 << 13;
 /** Short strings lately seen, by hash. Names, times and addresses repeat within an object and between objects. */
 const recent = Array.from({ length: RECENT_SLOTS }, () => "");
+const recentHashes = new Int32Array(RECENT_SLOTS);
+
+let scratch: WeakRef<Buffer> | undefined;
+
+/**
+ * The pieces and the sentinel, in a buffer that the next call overwrites. A fresh one for each batch would have V8 run
+ * a full collection for every 64 MB read. Decoding never waits, so all scanners can share it.
+ */
+function joined(pieces: readonly Buffer[]): Buffer {
+  const size = pieces.reduce((sum, piece) => sum + piece.length, 1);
+  let bytes = scratch?.deref();
+  if (!bytes || bytes.length < size) scratch = new WeakRef((bytes = Buffer.allocUnsafeSlow(2 * size)));
+  let at = 0;
+  for (const piece of pieces) at += piece.copy(bytes, at);
+  bytes[at] = 0;
+  return bytes.subarray(0, size);
+}
 
 /** Thrown where the input stops in the middle of a value. */
 export const INCOMPLETE = new KubeError("BAD_RESPONSE", "The server's answer ends in the middle of a value.");
@@ -32,7 +49,7 @@ export class Scanner {
   end = 0;
 
   load(pieces: readonly Buffer[]): void {
-    this.bytes = pieces.length > 0 ? Buffer.concat([...pieces, SENTINEL]) : SENTINEL;
+    this.bytes = pieces.length > 0 ? joined(pieces) : SENTINEL;
     this.at = 0;
     this.end = this.bytes.length - 1;
   }
@@ -115,7 +132,8 @@ export class Scanner {
     }
     const slot = (hash ^ (hash >>> 15)) & (RECENT_SLOTS - 1);
     this.at = at + 1;
-    if (this.spells(from, recent[slot]!) > 0) return recent[slot]!;
+    if (recentHashes[slot] === hash && this.spells(from, recent[slot]!) > 0) return recent[slot]!;
+    recentHashes[slot] = hash;
     return (recent[slot] = plain ? bytes.toString("latin1", from + 1, at) : (this.native(from, at + 1) as string));
   }
 
@@ -175,11 +193,29 @@ export class Scanner {
     return value;
   }
 
+  /**
+   * Passes over an array with no array inside, such as managedFields, by two native searches. False where it cannot
+   * prove that the first `]` is the array's own. The proof: that bracket is followed by only `}` and `,` up to a quote
+   * and a letter. Such a quote is not escaped and cannot close a string, so it opens one, and the bracket is in none.
+   */
+  #skipFlatArray(): boolean {
+    const bytes = this.bytes;
+    const close = bytes.indexOf(CLOSE_ARRAY, this.at);
+    if (close < 0) return false;
+    let next = close + 1;
+    while (bytes[next] === CLOSE_OBJECT || bytes[next] === COMMA) next++;
+    if (bytes[next] !== QUOTE || bytes[next + 1]! < 0x61 || bytes[next + 1]! > 0x7a) return false;
+    if (bytes.lastIndexOf(OPEN_ARRAY, close) !== this.at) return false;
+    this.at = close + 1;
+    return true;
+  }
+
   /** Passes over a value. It follows strings and brackets, and checks nothing else. */
   skip(): void {
     const first = this.peek();
     if (first === QUOTE) return void (this.at = this.#stringEnd(this.at));
     if (first !== OPEN_OBJECT && first !== OPEN_ARRAY) return void this.literal();
+    if (first === OPEN_ARRAY && this.#skipFlatArray()) return;
     const bytes = this.bytes;
     let at = this.at;
     let depth = 0;

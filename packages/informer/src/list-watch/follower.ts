@@ -94,12 +94,12 @@ export class Follower {
       const stream = await requests.list(limit, token);
       const body = new ListBody(this.#decoder);
       try {
-        for (let chunks; (chunks = await stream.read({ minBytes: body.wantedBytes }));)
+        for (let chunks; (chunks = await stream.read({ minBytes: body.wantedBytes, recycle: true }));)
           yield body.push(chunks).map(put);
       } finally {
         stream.close();
       }
-      body.finish();
+      yield body.finish().map(put);
       token = body.metadata?.continue;
       if (!token) return yield [this.#complete(body.metadata?.resourceVersion)];
     }

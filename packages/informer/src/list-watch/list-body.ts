@@ -2,17 +2,20 @@ import { KubeError, MAX_OBJECT_BYTES, objectTooLarge, type KubeObject } from "@k
 import type { ObjectDecoder } from "../json/object-decoder.ts";
 import { CLOSE_ARRAY, CLOSE_OBJECT, INCOMPLETE, OPEN_ARRAY, OPEN_OBJECT } from "../json/scanner.ts";
 
-/** An item cut by the end of a batch is decoded twice, so batches hold many. */
-const BATCH_BYTES = 256 << 10;
+const BATCH_BYTES = 512 << 10;
+/** An item that is cut off is decoded twice, so one that may be is left for the next batch. */
+const MARGIN_BYTES = 32 << 10;
 
-/** Decodes one list response as it arrives. It holds no more than an unfinished item. */
+/** Decodes one list response as it arrives. Between batches it holds little more than an unfinished item. */
 export class ListBody {
   metadata: { readonly resourceVersion?: string; readonly continue?: string } | undefined;
   readonly #decoder: ObjectDecoder;
+  readonly #marginBytes: number;
   #expecting: "start" | "member" | "first item" | "item" | "after member" | "nothing" = "start";
   #rest: Buffer = Buffer.alloc(0);
 
-  constructor(decoder: ObjectDecoder) {
+  constructor(decoder: ObjectDecoder, marginBytes = MARGIN_BYTES) {
+    this.#marginBytes = marginBytes;
     this.#decoder = decoder;
   }
 
@@ -21,31 +24,36 @@ export class ListBody {
     return Math.max(BATCH_BYTES, Math.min(3 * this.#rest.length, MAX_OBJECT_BYTES - this.#rest.length + 1));
   }
 
-  /** Returns the items that these chunks complete. */
+  /** Returns the next items. It keeps no reference to the chunks. */
   push(chunks: readonly Buffer[]): KubeObject[] {
+    return this.#decode(chunks, this.#marginBytes);
+  }
+
+  /** Call at the end of the response. Returns the last items. */
+  finish(): KubeObject[] {
+    const items = this.#decode([], 0);
+    if (this.#expecting !== "nothing") throw new KubeError("BAD_RESPONSE", "The list was cut off before its end.");
+    if (this.#rest.toString().trim()) throw new KubeError("BAD_RESPONSE", "The list goes on after its end.");
+    return items;
+  }
+
+  #decode(chunks: readonly Buffer[], margin: number): KubeObject[] {
     const decoder = this.#decoder;
     const items: KubeObject[] = [];
     let done = 0;
     decoder.load([this.#rest, ...chunks]);
     try {
-      while (this.#expecting !== "nothing") {
+      while (done + margin < decoder.end && this.#expecting !== "nothing") {
         this.#step(items);
         done = decoder.at;
       }
-      if (decoder.peek() !== 0 || decoder.at < decoder.end) decoder.fail();
-      done = decoder.end;
     } catch (error) {
       if (error !== INCOMPLETE) throw error;
     }
-    this.#rest = decoder.bytes.subarray(done, decoder.end);
+    this.#rest = Buffer.from(decoder.bytes.subarray(done, decoder.end));
     decoder.load([]);
     if (this.#rest.length > MAX_OBJECT_BYTES) throw objectTooLarge();
     return items;
-  }
-
-  /** Call at the end of the response. */
-  finish(): void {
-    if (this.#expecting !== "nothing") throw new KubeError("BAD_RESPONSE", "The list was cut off before its end.");
   }
 
   /** Reads one piece. It changes state only once the piece is whole, so that it can be run again on more input. */
