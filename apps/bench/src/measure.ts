@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { setImmediate } from "node:timers/promises";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
@@ -18,7 +19,9 @@ export function cpuSeconds(): number {
 
 /** The highest resident memory of this process so far. */
 export function peakBytes(): number {
-  return process.resourceUsage().maxRSS * 1024;
+  // On Linux, maxRSS starts from that of the parent process.
+  if (process.platform !== "linux") return process.resourceUsage().maxRSS * 1024;
+  return Number(/VmHWM:\s*(\d+)/.exec(readFileSync("/proc/self/status", "utf8"))?.[1]) * 1024;
 }
 
 let collect: (() => void) | undefined;

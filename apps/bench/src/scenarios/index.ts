@@ -2,5 +2,13 @@ import type { Scenario } from "../scenario.ts";
 
 /** Each is loaded only when asked for, so that a worker's memory holds nothing of the others. */
 export const SCENARIOS: Readonly<Record<string, { about: string; load: () => Promise<Scenario> }>> = {
+  sync: { about: "20,000 pods from a real server, against client-node", load: () => import("./sync.ts") },
+  "sync-unique": { about: "the same, with pods that share no workload", load: () => import("./sync-unique.ts") },
+  queue: { about: "keys per second through the work queue", load: () => import("./queue.ts") },
+  crds: { about: "500 CRDs of 100 kB, and how soon a new one is followed", load: () => import("./crds.ts") },
+  "crd-calls": {
+    about: "the CRD controller's calls and crd-watch, at two sizes",
+    load: () => import("./crds/calls.ts"),
+  },
   // One entry for each scenario.
 };

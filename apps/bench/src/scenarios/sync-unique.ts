@@ -1,0 +1,12 @@
+import { clusterWithPods, syncTable } from "../pods/sync-table.ts";
+import type { BenchOptions } from "../scenario.ts";
+
+export async function run(options: BenchOptions): Promise<void> {
+  const cluster = await clusterWithPods(
+    20_000 * options.scale,
+    { seed: options.seed, replicas: "unique" },
+    options.signal,
+  );
+  await syncTable("Pods that share no workload", cluster.kubeconfig, options);
+  await cluster.stop();
+}
