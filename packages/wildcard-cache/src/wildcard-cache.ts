@@ -1,0 +1,94 @@
+import type { Client, Kind, KubeObject, ResourceName, Unstructured } from "@kubeloom/client";
+import type { IndexFunction } from "@kubeloom/indexer";
+import type { InformerStatus, PooledInformer, ReadyOptions } from "@kubeloom/informer";
+import type { ClusterFeed } from "@kubeloom/multicluster";
+import { withCluster } from "./feed.ts";
+import { Informers } from "./informers.ts";
+import { ALL_CLUSTERS } from "./keys.ts";
+import type { Form, ListOptions, WildcardCacheOptions } from "./options.ts";
+import { WorkspaceView } from "./view.ts";
+
+/** Caches each kind for all the logical clusters of one kcp shard or virtual workspace, over one watch. */
+export class WildcardCache implements AsyncDisposable {
+  readonly #informers: Informers;
+
+  /** The client's URL is the base, without `/clusters/…`. No request is made until a kind is used. */
+  constructor(client: Client, options: WildcardCacheOptions = {}) {
+    this.#informers = new Informers(client, options);
+  }
+
+  /** The informers that run now, with their status. */
+  get informers(): PooledInformer[] {
+    return this.#informers.pool.informers;
+  }
+
+  /** A view of one logical cluster, by its name. It holds no objects and needs no disposal. */
+  cluster(name: string): WorkspaceView {
+    return new WorkspaceView(this.#informers, name);
+  }
+
+  /** The objects of every cluster. `clusterOf()` tells which each is in. */
+  list<T extends KubeObject = Unstructured>(type: Kind<T>, options: ListOptions = {}): Promise<T[]> {
+    return this.#informers.list(type, ALL_CLUSTERS, options) as Promise<T[]>;
+  }
+
+  /** Indexes a kind for this cache and all its views, at any time. Adding the same index again does nothing. */
+  addIndex<T extends KubeObject = Unstructured>(
+    type: Kind<T>,
+    name: string,
+    valuesOf: IndexFunction<T>,
+    form: Form = {},
+  ): void {
+    this.#informers.addIndex({ type, form, name, valuesOf: valuesOf as IndexFunction<KubeObject> });
+  }
+
+  /** The objects of every cluster under a value of an index. */
+  byIndex<T extends KubeObject = Unstructured>(
+    type: Kind<T>,
+    index: string,
+    value: string,
+    options: ListOptions = {},
+  ): Promise<T[]> {
+    return this.#informers.byIndex(type, ALL_CLUSTERS, index, value, options) as Promise<T[]>;
+  }
+
+  /** A kind's events in every cluster, for a controller or a subscriber. Its informer starts at once. */
+  feed<T extends KubeObject = Unstructured>(
+    type: Kind<T>,
+    form: Form = {},
+  ): ClusterFeed<T> & { readonly status: InformerStatus } {
+    const lease = this.#informers.lease(type, ALL_CLUSTERS, form);
+    return {
+      description: `${lease.description} in all clusters`,
+      get status() {
+        return lease.status;
+      },
+      subscribe: (subscriber, options) => lease.subscribe(withCluster(subscriber), { signal: options?.signal }),
+      writesShown: (since) => this.writesShown(since),
+    };
+  }
+
+  /** Starts a kind's informer unless it runs, and waits for its sync. */
+  async start(type: ResourceName, options: Form & ReadyOptions = {}): Promise<void> {
+    return this.#informers.lease(type, ALL_CLUSTERS, options).ready(options);
+  }
+
+  /** Stops a kind's informer, and ends its feeds and subscriptions. Its next use starts a new one, with its indexes. */
+  release(type: ResourceName, form: Form = {}): void {
+    this.#informers.release(type, form);
+  }
+
+  /** Resolves when the cache shows the writes made since a time by `performance.now()`. Undefined if it does already. */
+  writesShown(since = 0): Promise<unknown> | undefined {
+    return this.#informers.pool.writesShown(since);
+  }
+
+  /** Stops every informer. The client stays open. */
+  stop(): Promise<void> {
+    return this.#informers.stop();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.stop();
+  }
+}
