@@ -379,6 +379,9 @@ importers:
       '@kubeloom/object-reader':
         specifier: workspace:^
         version: link:../../packages/object-reader
+      '@kubeloom/workqueue':
+        specifier: workspace:^
+        version: link:../../packages/workqueue
       '@marcbachmann/cel-js':
         specifier: ^8.0.0
         version: 8.0.0
@@ -392,6 +395,9 @@ importers:
       '@kubeloom/testing':
         specifier: workspace:^
         version: link:../../packages/testing
+      yaml:
+        specifier: ^2.9.1
+        version: 2.9.1
 
   apps/work-source:
     dependencies:
@@ -429,22 +435,18 @@ importers:
       '@kubeloom/indexer':
         specifier: workspace:^
         version: link:../../packages/indexer
-      '@kubeloom/informer':
-        specifier: workspace:^
-        version: link:../../packages/informer
       '@kubeloom/multicluster':
         specifier: workspace:^
         version: link:../../packages/multicluster
+      '@kubeloom/testing':
+        specifier: workspace:^
+        version: link:../../packages/testing
       '@kubeloom/wildcard-cache':
         specifier: workspace:^
         version: link:../../packages/wildcard-cache
       pino:
         specifier: ^10.4.0
         version: 10.4.0
-    devDependencies:
-      '@kubeloom/testing':
-        specifier: workspace:^
-        version: link:../../packages/testing
 
   packages/client:
     dependencies:
