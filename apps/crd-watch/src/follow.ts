@@ -39,6 +39,8 @@ function statusReporter(
       if (told !== "synced") emit({ type: "status", event: "synced", resource, ...synced() });
       told = "synced";
     } else if (error) {
+      // An expired watch is routine: a fresh list follows.
+      if (hasCode(error, "GONE")) return;
       const young = Date.now() - since.getTime() < GRACE_MS;
       if (isToldElsewhere(error) || (young && (mayPass(error) || hasCode(error, "CONNECTION_FAILED")))) return;
       const cause = (error as { code?: string }).code ?? error.name;

@@ -61,7 +61,7 @@ await runCommand("crd-watch", async (signal) => {
   try {
     const version = values["crd-version"] as CrdApiVersion | undefined;
     // Failures show in its status, which both modes read.
-    const crds = new CrdController(client, { version, managedFields: "drop", onError: () => {} });
+    const crds = new CrdController(client, { version, managedFields: "drop", schemas: "drop", onError: () => {} });
     const target = { client, crds, filter, selection };
     const running = crds.run({ signal });
     await firstSync(crds, seconds);

@@ -13,9 +13,7 @@ export interface Target {
 
 /** A resource's objects through its best version. Only their metadata is fetched, which every version has alike. */
 export function objectsOf({ client, selection }: Target, resource: ServedResource): Source<KubeObject> {
-  // The server refuses a streaming list while it sets up a kind's cache, and for good if that kind's webhook is down.
-  // It answers a paged list from storage, with the objects or the real cause.
-  return listWatch(client, resource, { ...selection, metadataOnly: true, managedFields: "drop", streamingList: false });
+  return listWatch(client, resource, { ...selection, metadataOnly: true, managedFields: "drop" });
 }
 
 /** Failures that come in the normal course of a CRD's arrival or departure, or on a busy server. */

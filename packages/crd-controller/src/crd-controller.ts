@@ -4,7 +4,6 @@ import type {
   Cache,
   InformerEvent,
   InformerStatus,
-  ListWatchOptions,
   ReadyOptions,
   Source,
   SubscribeOptions,
@@ -12,11 +11,11 @@ import type {
   Subscription,
 } from "@kubeloom/informer";
 import { ServedResources } from "./served-resources.ts";
-import { checkApiVersion, crdSource, type CrdApiVersion } from "./source.ts";
+import { checkApiVersion, crdSource, type CrdApiVersion, type CrdSourceOptions } from "./source.ts";
 import type { Crd } from "./types.ts";
 import { whileServed, type ServedWork, type WhileServedOptions } from "./while-served.ts";
 
-export interface CrdControllerOptions extends Omit<ListWatchOptions, "namespace" | "metadataOnly"> {
+export interface CrdControllerOptions extends CrdSourceOptions {
   /** The version to read through, for as long as the server serves it. The default is the best in discovery. */
   readonly version?: CrdApiVersion | undefined;
   /** Hears of every failure, of the server and of your callbacks. The default writes to stderr. */

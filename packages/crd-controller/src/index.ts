@@ -1,7 +1,7 @@
 export { convertV1beta1ToV1 } from "./convert.ts";
 export { CrdController, type CrdControllerOptions } from "./crd-controller.ts";
 export type { ServedResource } from "./served-resource.ts";
-export type { ServedEvent, ServedResources } from "./served-resources.ts";
+export type { ServedEvent, ServedResources, ServedSubscribeOptions } from "./served-resources.ts";
 export type { CrdApiVersion } from "./source.ts";
 export type { Crd, CrdNames, CrdVersion, V1beta1Crd } from "./types.ts";
 export { compareVersions, selectVersions } from "./versions.ts";

@@ -1,4 +1,4 @@
-import { groupOf, type ResourceName } from "@kubeloom/client";
+import { checkResourceName, groupOf, type ResourceName } from "@kubeloom/client";
 import { share, type Cache, type Informer, type Subscriber, type Subscription } from "@kubeloom/informer";
 import { isEstablished, resourceOf, type ServedResource } from "./served-resource.ts";
 import type { Crd } from "./types.ts";
@@ -15,6 +15,23 @@ const ALL = "*";
 
 function kindValue(group: string, kind: string): string {
   return `${group}/${kind}`;
+}
+
+/** The index value under which a name's CRD is found. */
+function valueOf(name: string | ResourceName): string {
+  if (typeof name === "string") {
+    if (!name.includes(".")) throw new TypeError(`"${name}" is not a CRD's name. Give plural.group.`);
+    return name.toLowerCase();
+  }
+  checkResourceName(name);
+  const group = groupOf(name.apiVersion);
+  return name.resource === undefined ? kindValue(group, name.kind) : `${name.resource}.${group}`;
+}
+
+export interface ServedSubscribeOptions {
+  /** Hear only of the resource that has this name or kind, in any version. */
+  readonly name?: string | ResourceName | undefined;
+  readonly signal?: AbortSignal | undefined;
 }
 
 /** The resources that a cluster's CRDs serve. Its reads throw NOT_SYNCED before the first sync. */
@@ -65,22 +82,15 @@ export class ServedResources {
    * that very version is served, and the result has that `apiVersion`.
    */
   get(name: string | ResourceName): ServedResource | undefined {
-    if (typeof name === "string") return name.includes(".") ? this.#under(name.toLowerCase())[0] : undefined;
+    const [found] = this.#under(valueOf(name));
+    if (!found || typeof name === "string") return found;
     const { apiVersion } = name;
-    const group = groupOf(apiVersion);
-    const [found] = this.#under(
-      name.resource === undefined ? kindValue(group, name.kind) : `${name.resource}.${group}`,
-    );
-    return found?.versions.includes(apiVersion.slice(group.length + 1))
-      ? share({ ...found, apiVersion }, found)
-      : undefined;
+    const isServed = found.versions.some((version) => apiVersion === `${found.group}/${version}`);
+    return isServed ? share({ ...found, apiVersion }, found) : undefined;
   }
 
   /** The subscriber first gets what is served, then every difference. Calls to it never overlap. */
-  subscribe(
-    subscriber: Subscriber<ServedEvent>,
-    { signal }: { readonly signal?: AbortSignal | undefined } = {},
-  ): Subscription {
+  subscribe(subscriber: Subscriber<ServedEvent>, { name, signal }: ServedSubscribeOptions = {}): Subscription {
     const seen = new Map<string, ServedResource>();
     return this.#crds.subscribe(
       ({ type, key, object, initial = false }) => {
@@ -94,7 +104,7 @@ export class ServedResources {
         seen.set(key, resource);
         return subscriber(previous ? { type: "change", resource, previous } : { type: "add", resource, initial });
       },
-      { signal },
+      name === undefined ? { signal } : { signal, index: "served", value: valueOf(name) },
     );
   }
 }

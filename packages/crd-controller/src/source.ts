@@ -10,6 +10,11 @@ const RESOURCE = "customresourcedefinitions";
 /** A version of `apiextensions.k8s.io`. */
 export type CrdApiVersion = (typeof API_VERSIONS)[number];
 
+export interface CrdSourceOptions extends Omit<ListWatchOptions, "namespace" | "metadataOnly"> {
+  /** "drop" stores CRDs without their schemas, which are nearly all of their size. The default is "keep". */
+  readonly schemas?: "keep" | "drop" | undefined;
+}
+
 export function checkApiVersion(version: CrdApiVersion): CrdApiVersion {
   if (API_VERSIONS.includes(version)) return version;
   throw new RangeError(`The CRD API version must be ${API_VERSIONS.join(" or ")}, not ${JSON.stringify(version)}.`);
@@ -28,8 +33,12 @@ async function discoverVersion(client: Client, signal: AbortSignal): Promise<Crd
   throw new KubeError("UNKNOWN_KIND", `The server serves CRDs through neither ${API_VERSIONS.join(" nor ")}.`);
 }
 
-function converted(change: Change<KubeObject>): Change<Crd> {
-  return "object" in change ? { type: change.type, object: viewAsV1(change.object as V1beta1Crd) } : change;
+function withoutSchemas({ metadata, spec, ...rest }: Crd): Crd {
+  const annotations = metadata.annotations && { ...metadata.annotations };
+  // kubectl keeps a copy of the whole manifest there.
+  delete annotations?.["kubectl.kubernetes.io/last-applied-configuration"];
+  const versions = spec.versions.map((version) => ({ ...version, schema: undefined }));
+  return { ...rest, metadata: { ...metadata, annotations }, spec: { ...spec, versions } };
 }
 
 /**
@@ -39,10 +48,18 @@ function converted(change: Change<KubeObject>): Change<Crd> {
 export function crdSource(
   client: Client,
   version: CrdApiVersion | undefined,
-  options: ListWatchOptions,
+  options: CrdSourceOptions,
   onDiscovered: (version: CrdApiVersion) => void,
 ): Source<Crd> {
+  const { schemas = "keep" } = options;
+  if (schemas !== "keep" && schemas !== "drop")
+    throw new TypeError(`schemas must be "keep" or "drop", not ${JSON.stringify(schemas)}.`);
   const wire = listWatch(client, crdKind(version ?? "v1"), options);
+  const prepare = (change: Change<KubeObject>): Change<Crd> => {
+    if (!("object" in change) || (version === "v1" && schemas === "keep")) return change as Change<Crd>;
+    const crd = version === "v1" ? (change.object as Crd) : viewAsV1(change.object as V1beta1Crd);
+    return { type: change.type, object: schemas === "drop" ? withoutSchemas(crd) : crd };
+  };
   return {
     description: version ? wire.description : "CustomResourceDefinition",
     closed: client.closed,
@@ -53,7 +70,7 @@ export function crdSource(
       };
       if (!version) return rediscover();
       for await (const batch of wire.changes(context)) {
-        yield version === "v1" ? (batch as readonly Change<Crd>[]) : batch.map(converted);
+        yield batch.map(prepare);
         if (batch.some((change) => "error" in change && hasCode(change.error, "UNKNOWN_KIND"))) await rediscover();
       }
     },

@@ -1,4 +1,4 @@
-import { checkResourceName, describeKind, onAbort, sleep, type Kind, type KubeObject } from "@kubeloom/client";
+import { describeKind, onAbort, sleep, type Kind, type KubeObject } from "@kubeloom/client";
 import { backoffMs } from "@kubeloom/informer";
 import type { ServedResource } from "./served-resource.ts";
 import type { ServedResources } from "./served-resources.ts";
@@ -55,8 +55,6 @@ export async function whileServed<T extends KubeObject>(
   { versions, signal }: WhileServedOptions,
   report: (error: Error) => void,
 ): Promise<void> {
-  if (typeof target !== "string") checkResourceName(target);
-  else if (!target.includes(".")) throw new TypeError(`"${target}" is not a CRD's name. Give plural.group.`);
   const find = (): ServedResource | undefined => {
     const found = served.get(target);
     if (!found || typeof target !== "string") return found;
@@ -74,7 +72,7 @@ export async function whileServed<T extends KubeObject>(
       current = next;
       if (!same) term.abort();
     },
-    { signal },
+    { name: target, signal },
   );
   subscription.onClose(() => {
     ended = true;

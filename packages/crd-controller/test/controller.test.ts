@@ -1,7 +1,7 @@
 import { createInformer } from "@kubeloom/informer";
 import { startCluster } from "@kubeloom/testing";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
-import { crdOf, freshGroup, observe, V1, versionsOf } from "./support.ts";
+import { crdOf, freshGroup, observe, remove, V1, versionsOf } from "./support.ts";
 
 let cluster;
 beforeAll(async () => {
@@ -11,11 +11,6 @@ afterAll(() => cluster?.stop());
 
 const patch = (name, body) => cluster.request("PATCH", `${V1}/${name}`, body);
 const serve = (name, served, unserved) => patch(name, { spec: { versions: versionsOf(served, unserved) } });
-
-async function remove(name) {
-  await cluster.request("DELETE", `${V1}/${name}`);
-  await expect.poll(() => cluster.request("GET", `${V1}/${name}`).catch(({ status }) => status)).toBe(404);
-}
 
 /** A running controller, a group of its own, and the served events of that group. */
 async function running(access = cluster) {
@@ -50,7 +45,7 @@ describe("runs", () => {
     expect([crds.synced, crds.status.state]).toEqual([false, "idle"]);
     events.length = served.length = 0;
     await patch(`editeds.${group}`, { metadata: { labels: { a: "b" } } });
-    for (const plural of ["gones", "reborns"]) await remove(`${plural}.${group}`);
+    for (const plural of ["gones", "reborns"]) await remove(cluster, `${plural}.${group}`);
     for (const kind of ["Reborn", "Young"]) await cluster.installCrd(crdOf(group, kind));
     expect(events).toEqual([]);
     for (let restart = 0; restart < 3; restart++) {
@@ -118,7 +113,7 @@ describe("runs", () => {
     proxy.refuse();
     await expect.poll(() => crds.status.state).toBe("stale");
     expect(crds.synced).toBe(true);
-    await remove(`cats.${group}`);
+    await remove(cluster, `cats.${group}`);
     events.length = 0;
     proxy.heal();
     proxy.intercept(
@@ -139,7 +134,7 @@ describe("runs", () => {
       { key: name },
     );
     await cluster.installCrd(crdOf(group, "Cat"));
-    await remove(name);
+    await remove(cluster, name);
     await expect.poll(() => errors.at(-1)?.message).toBe(`A subscriber threw on the delete of "${name}".`);
     expect(errors[0].message).toBe(`A subscriber threw on the update of "${name}".`);
     await expect.poll(() => events.slice(-2)).toEqual([`update ${name}`, `delete ${name}`]);
@@ -237,8 +232,21 @@ describe("whileServed", () => {
     await expect.poll(() => informers[0]?.synced && informers[0].size).toBe(1);
     await serve(name, ["v1", "v2", "v3"]);
     await expect.poll(states).toEqual([`${group}/v1 Cat stopped`, `${group}/v2 Cat live`]);
-    await remove(name);
+    await remove(cluster, name);
     await expect.poll(states).toEqual([`${group}/v1 Cat stopped`, `${group}/v2 Cat stopped`]);
+  });
+
+  test("an informer on a new CRD syncs without being told to come back later", async () => {
+    const { client, crds, group } = await running();
+    const synced = new Promise((resolve) => {
+      void crds.whileServed(`cats.${group}`, (resource, { signal }) => {
+        const failures = [];
+        const cats = createInformer(client, resource, { signal, onError: ({ code }) => failures.push(code) });
+        cats.onStatus(({ state }) => state === "live" && resolve([...failures]));
+      });
+    });
+    await cluster.installCrd(crdOf(group, "Cat"));
+    expect(await synced).not.toContain("TOO_MANY_REQUESTS");
   });
 
   test("keeps to a kind's own version, and waits for the work to end before it starts it again", async () => {

@@ -72,8 +72,8 @@ describe("convertV1beta1ToV1", () => {
 describe("versions", () => {
   const ordered = "v10 v2 v1 v11beta2 v10beta3 v3beta10 v3beta1 v12alpha1 v11alpha2 foo1 foo10 v1beta".split(" ");
 
-  test("sort in Kubernetes' order from any order", () => {
-    fc.assert(
+  test("sort in Kubernetes' order from any order", async () => {
+    await fc.assert(
       fc.property(fc.shuffledSubarray(ordered), (some) => {
         expect(some.toSorted(compareVersions)).toEqual(ordered.filter((each) => some.includes(each)));
       }),

@@ -1,7 +1,7 @@
 import { seededRandom, startCluster } from "@kubeloom/testing";
-import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { convertV1beta1ToV1, CrdController } from "../src/index.ts";
-import { crdOf, freshGroup, observe, V1, V1BETA1 } from "./support.ts";
+import { crdOf, freshGroup, observe, remove, V1, V1BETA1 } from "./support.ts";
 
 let cluster;
 const [first, second] = ["cats.pets.example.com", "dogs.pets.example.com"];
@@ -187,12 +187,27 @@ describe("on Kubernetes 1.21", () => {
 
     crds.stop();
     const last = crds.get(missed);
-    await cluster.request("DELETE", `${V1}/${missed}`);
-    await expect.poll(() => cluster.request("GET", `${V1}/${missed}`).catch(({ status }) => status)).toBe(404);
+    await remove(cluster, missed);
     void crds.run();
     await crds.ready();
     expect(events.at(-1)).toEqual({ type: "delete", key: missed, object: last });
     expect(new Set(events.map(({ object }) => object.apiVersion))).toEqual(new Set(["apiextensions.k8s.io/v1"]));
+  });
+
+  test("schemas can be dropped, through either version", async () => {
+    const group = freshGroup();
+    const annotations = { "kubectl.kubernetes.io/last-applied-configuration": "{}", other: "kept" };
+    await cluster.installCrd(crdOf(group, "Ant", { metadata: { annotations } }));
+    onTestFinished(() => remove(cluster, `ants.${group}`));
+    for (const version of ["v1", "v1beta1"]) {
+      const { crds } = await observe(cluster, { version, schemas: "drop" });
+      void crds.run();
+      await crds.ready();
+      const { metadata, spec } = crds.get(`ants.${group}`);
+      expect(spec.versions).toStrictEqual([{ name: "v1", served: true, storage: true }]);
+      expect(metadata.annotations).toEqual({ other: "kept" });
+    }
+    await expect(observe(cluster, { schemas: false })).rejects.toThrow('schemas must be "keep" or "drop"');
   });
 
   test("a CRD that cannot be converted is reported, and its event is not lost", async () => {

@@ -1,5 +1,5 @@
 import { connect } from "@kubeloom/client";
-import { onTestFinished } from "vitest";
+import { onTestFinished, vi } from "vitest";
 import { CrdController } from "../src/index.ts";
 
 export const V1 = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
@@ -11,7 +11,7 @@ export const freshGroup = () => `g${groups++}.example.com`;
 export function versionsOf(served, unserved = []) {
   const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
   return [...served, ...unserved]
-    .toSorted()
+    .toSorted((a, b) => a.localeCompare(b, "en"))
     .map((name, at) => ({ name, served: served.includes(name), storage: at === 0, schema }));
 }
 
@@ -23,6 +23,13 @@ export function crdOf(group, kind, { versions = versionsOf(["v1"]), names = {}, 
     metadata: { name: `${plural}.${group}`, ...metadata },
     spec: { group, scope: "Cluster", names: { kind, plural, ...names }, versions },
   };
+}
+
+export async function remove(cluster, name) {
+  const path = `${V1}/${name}`;
+  await cluster.request("DELETE", path);
+  const isGone = async () => (await cluster.request("GET", path).catch(({ status }) => status)) === 404;
+  await vi.waitUntil(isGone, 20_000);
 }
 
 /** A controller that is closed with the test, and what it tells, as "type name". */
