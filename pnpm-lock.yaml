@@ -410,6 +410,9 @@ importers:
       '@kubeloom/controller':
         specifier: workspace:^
         version: link:../../packages/controller
+      '@kubeloom/indexer':
+        specifier: workspace:^
+        version: link:../../packages/indexer
       mqtt:
         specifier: ^5.17.0
         version: 5.17.0(supports-color@7.2.0)

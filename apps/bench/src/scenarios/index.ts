@@ -11,4 +11,5 @@ export const SCENARIOS: Readonly<Record<string, { about: string; load: () => Pro
     load: () => import("./crds/calls.ts"),
   },
   // One entry for each scenario.
+  workspaces: { about: "10,000 kcp workspaces on one watch, against 10", load: () => import("./workspaces.ts") },
 };
