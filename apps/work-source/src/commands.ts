@@ -1,0 +1,177 @@
+import { messageOf } from "@kubeloom/client";
+import { manifestWorkCodec, resourceId, type ManifestWork } from "@kubeloom/cloudevents-store";
+import { joinKey, matcher, objectKey, splitKey } from "@kubeloom/indexer";
+import type { Options } from "./command-line.ts";
+import type { Scope } from "./database.ts";
+import { follow, withSource, type Source } from "./hub.ts";
+import { columns, conditionOf, HEADER, printable, rowOf } from "./output.ts";
+
+type Command = (options: Options, signal: AbortSignal) => Promise<void>;
+
+async function worksIn({ files, clusters }: Options): Promise<ManifestWork[]> {
+  return (await import("./work-files.ts")).readWorks(files, clusters);
+}
+
+interface Change {
+  readonly keys: readonly string[];
+  /** Saves it, and returns a line for each work. */
+  readonly write: (source: Source) => string[];
+  /** What `--wait` waits for. */
+  readonly goal: string;
+  readonly reached: (work: ManifestWork | undefined) => boolean;
+}
+
+/** Saves a change, sends it if there is a config, and waits if asked to. */
+async function carryOut(options: Options, signal: AbortSignal, { keys, write, goal, reached }: Change): Promise<void> {
+  const failed = new AbortController();
+  const scope = (sourceId: string): Scope => ({
+    id: keys
+      .map(splitKey)
+      .map(({ namespace = "", name }) => resourceId(sourceId, manifestWorkCodec.resource, namespace, name)),
+  });
+  await withSource(
+    options,
+    {
+      scope,
+      passive: true,
+      onError: (error) => failed.abort(error),
+      // Of the events that it hears, most are about works that it has not loaded.
+      onDrop: ({ type, message }) =>
+        void (/\.spec\.(?!resync_request)/.test(type ?? "") && failed.abort(new Error(message))),
+    },
+    async (source) => {
+      console.log(write(source).join("\n"));
+      const deadline = AbortSignal.any([signal, AbortSignal.timeout(options.timeoutMs)]);
+      try {
+        await source.flush({ signal: AbortSignal.any([deadline, failed.signal]) });
+        failed.signal.throwIfAborted();
+      } catch (cause) {
+        throw new Error(`Saved, but not sent; "work-source serve" will keep trying. ${messageOf(cause)}`);
+      }
+      let left = options.wait ? keys : [];
+      try {
+        await follow(
+          source,
+          deadline,
+          () => (left = left.filter((key) => !reached(source.store.get(key)))).length === 0,
+        );
+      } catch (error) {
+        if (!deadline.aborted) throw error;
+        const more = left.length > 1 ? ` and ${left.length - 1} more` : "";
+        throw new Error(`Saved, but not yet ${goal}: ${left[0]}${more}. See "work-source get -o yaml".`);
+      }
+    },
+  );
+}
+
+const apply: Command = async (options, signal) => {
+  const works = await worksIn(options);
+  await carryOut(options, signal, {
+    keys: works.map(objectKey),
+    write: (source) => source.apply(works).map(({ object, result }) => `${objectKey(object)} ${result}`),
+    goal: "applied",
+    reached: (work) => work !== undefined && conditionOf(work, "Applied") === "True",
+  });
+};
+
+const remove: Command = async (options, signal) => {
+  const { files, clusters, names, force } = options;
+  const keys =
+    files.length > 0
+      ? (await worksIn(options)).map(objectKey)
+      : clusters.flatMap((namespace) => names.map((name) => joinKey({ namespace, name })));
+  await carryOut(options, signal, {
+    keys,
+    write(source) {
+      source.delete(keys, { force });
+      return keys.map((key) => `${key} ${force ? "forgotten" : "deleting"}`);
+    },
+    goal: "deleted",
+    reached: (work) => !work?.metadata?.deletionTimestamp,
+  });
+};
+
+function chosen({ clusters, names, selector }: Options): (work: ManifestWork) => boolean {
+  const labelled = matcher({ labelSelector: selector });
+  const among = (choices: readonly string[], value = ""): boolean => choices.length === 0 || choices.includes(value);
+  return (work) => among(clusters, work.metadata?.namespace) && among(names, work.metadata?.name) && labelled(work);
+}
+
+function row(source: Source, work: ManifestWork): string[] {
+  return rowOf(work, source.isPending(work.metadata!.uid!));
+}
+
+const get: Command = (options) => {
+  const { clusters, names, output } = options;
+  return withSource(options, { scope: () => ({ cluster: clusters, name: names }) }, async (source) => {
+    const found = new Set(source.store.list().map(({ metadata }) => metadata?.name));
+    const missing = names.find((name) => !found.has(name));
+    if (missing !== undefined)
+      throw new Error(`There is no work "${missing}"${clusters.length > 0 ? ` for ${clusters.join(" or ")}` : ""}.`);
+    const works = source.store
+      .list()
+      .filter(chosen(options))
+      .sort((a, b) => (objectKey(a) < objectKey(b) ? -1 : 1));
+    if (output === "table") return console.log(columns()([HEADER, ...works.map((work) => row(source, work))]));
+    const items = works.map(printable);
+    const value = (names.length === 1 && clusters.length === 1 && items[0]) || {
+      apiVersion: "v1",
+      kind: "List",
+      items,
+    };
+    if (output === "json") console.log(JSON.stringify(value, undefined, 2));
+    // Quoted so that readers of YAML 1.1, such as kubectl, and of 1.2 get the same.
+    else
+      process.stdout.write(
+        (await import("yaml")).stringify(value, { compat: "yaml-1.1", aliasDuplicateObjects: false }),
+      );
+  });
+};
+
+const watch: Command = (options, signal) => {
+  const { clusters, names, selector, config, output } = options;
+  const isChosen = chosen({ ...options, selector: undefined });
+  const scope = config ? undefined : (): Scope => ({ cluster: clusters, name: names });
+  return withSource(options, { scope, signal }, async (source) => {
+    const events = source.store.watch({ labelSelector: selector });
+    const layOut = columns();
+    const print = async (): Promise<void> => {
+      if (output === "table") console.log(layOut([["EVENT", ...HEADER]]));
+      for await (const { type, object } of events) {
+        if (!isChosen(object)) continue;
+        const name = { add: "ADDED", update: "MODIFIED", delete: "DELETED" }[type];
+        console.log(
+          output === "json"
+            ? JSON.stringify({ type: name, object: printable(object) })
+            : layOut([[name, ...row(source, object)]]),
+        );
+      }
+    };
+    await Promise.all([print(), follow(source, signal)]);
+  });
+};
+
+const serve: Command = async (options, signal) => {
+  const { prune, resyncMs, logLevel } = options;
+  const logger = (await import("pino")).pino({ level: logLevel });
+  await withSource(
+    options,
+    {
+      prune,
+      resyncMs,
+      onDrop: ({ message, ...drop }) =>
+        logger[drop.reason === "duplicate" || drop.reason === "stale" ? "info" : "warn"](
+          drop,
+          `Dropped an event: ${message}`,
+        ),
+      onError: (error) => logger.error(messageOf(error)),
+      onStatus: ({ state }) => void (state === "connected" && logger.info("Connected to the broker")),
+    },
+    (source) => {
+      logger.info({ works: source.store.size, db: options.db }, "Loaded the works");
+      return follow(source, signal);
+    },
+  );
+};
+
+export const COMMANDS: Readonly<Record<Options["command"], Command>> = { apply, delete: remove, get, watch, serve };

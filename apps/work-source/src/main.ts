@@ -1,0 +1,10 @@
+#!/usr/bin/env node
+import { runCommand } from "@kubeloom/controller/cli";
+import { parseCommandLine, USAGE } from "./command-line.ts";
+
+await runCommand("work-source", async (signal) => {
+  const options = parseCommandLine(process.argv.slice(2));
+  if (!options) return console.log(USAGE);
+  const commands = await import("./commands.ts");
+  await commands.COMMANDS[options.command](options, signal);
+});

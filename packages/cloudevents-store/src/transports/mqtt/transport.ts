@@ -1,0 +1,152 @@
+import { randomUUID } from "node:crypto";
+import { connect as connectTcp, isIP, type Socket } from "node:net";
+import { connect as connectTls } from "node:tls";
+import { KubeError, messageOf, onAbort } from "@kubeloom/client";
+import { MqttClient, ReasonCodes, type IConnackPacket, type IPublishPacket } from "mqtt";
+import { Refusal } from "../../protocol/event.ts";
+import type { Connection, Endpoint, Listener, Transport } from "../transport.ts";
+import { attributesOf, fromMessage, toMessage } from "./binding.ts";
+import { checkConfig, durationMs, readTls, type MqttConfig } from "./config.ts";
+import { checkEndpoint, senderOf, sourceOf, subscriptions, topicFor } from "./topics.ts";
+
+/** A status resync of 100,000 resources fits. */
+const MAX_PAYLOAD_BYTES = 16 << 20;
+/** Messages that may be on their way, each way, before one is acknowledged. */
+const WINDOW = 500;
+
+function receive({ topics }: MqttConfig, listener: Listener, { topic, payload, properties }: IPublishPacket): void {
+  let event;
+  try {
+    if (payload.length > MAX_PAYLOAD_BYTES) throw new Refusal("oversized", `It is over ${MAX_PAYLOAD_BYTES} bytes.`);
+    event = fromMessage(payload as Buffer, properties);
+    const sender = senderOf(topics, topic);
+    if (sender && (event.attributes[sender.attribute] || sender.value) !== sender.value)
+      throw new Refusal("misaddressed", `Its ${sender.attribute} is not the one in its topic.`);
+    if (sender?.attribute === "clustername" && !event.attributes.clustername)
+      event = { ...event, attributes: { ...event.attributes, clustername: sender.value } };
+  } catch (error) {
+    const refusal = error instanceof Refusal ? error : new Refusal("malformed", messageOf(error));
+    return listener.refused(refusal, event?.attributes ?? attributesOf(properties));
+  }
+  listener.event(event);
+}
+
+async function connect(
+  config: MqttConfig,
+  endpoint: Endpoint,
+  listener: Listener,
+  signal: AbortSignal,
+): Promise<Connection> {
+  const {
+    brokerHost,
+    topics,
+    username,
+    password,
+    keepAlive = 10,
+    dialTimeout = "60s",
+    pubQoS = 1,
+    subQoS = 1,
+  } = config;
+  const tls = await readTls(config);
+  signal.throwIfAborted();
+  const colon = brokerHost.lastIndexOf(":");
+  const target = {
+    host: brokerHost.slice(0, colon).replaceAll(/[[\]]/g, ""),
+    port: Number(brokerHost.slice(colon + 1)),
+  };
+  const socket: Socket = tls
+    ? connectTls({ ...target, ...tls, servername: isIP(target.host) ? undefined : target.host })
+    : connectTcp(target);
+  const client = new MqttClient(() => socket.setNoDelay(), {
+    protocolVersion: 5,
+    // Several processes may serve one source, and a broker hangs up on the earlier of two with one id.
+    clientId: endpoint.role === "agent" ? `${endpoint.id}-client` : `${endpoint.id}-${randomUUID().slice(0, 8)}`,
+    username: username || undefined,
+    password: password || undefined,
+    keepalive: keepAlive,
+    reconnectPeriod: 0,
+    connectTimeout: Math.min(durationMs(dialTimeout), 2 ** 31 - 1),
+    properties: { receiveMaximum: WINDOW },
+    writeCache: false,
+  });
+
+  /** Each rejects a step that waits for the broker. */
+  const waiting = new Set<(error: Error) => void>();
+  const { promise: closed, resolve: markClosed } = Promise.withResolvers<Error>();
+  let failure: Error | undefined;
+  const fail = (cause: unknown): void => {
+    if (failure) return;
+    failure = new KubeError("CONNECTION_FAILED", `No link to the MQTT broker ${brokerHost}: ${messageOf(cause)}`, {
+      cause,
+    });
+    unlisten();
+    client.end(true);
+    socket.destroy();
+    markClosed(failure);
+    for (const reject of waiting) reject(failure);
+  };
+  const step = <R>(start: (resolve: (result: R) => void, reject: (error: Error) => void) => void): Promise<R> => {
+    const { promise, resolve, reject } = Promise.withResolvers<R>();
+    if (failure) return Promise.reject(failure);
+    waiting.add(reject);
+    start(resolve, reject);
+    return promise.finally(() => waiting.delete(reject));
+  };
+  socket.on("error", fail);
+  client.on("error", fail);
+  client.on("close", () => fail("the connection was closed"));
+  client.on("disconnect", ({ reasonCode = 0 }) =>
+    fail(`it hung up (${(ReasonCodes as Record<number, string>)[reasonCode] || reasonCode})`),
+  );
+  client.on("message", (_topic, _payload, packet) => void (failure ?? receive(config, listener, packet)));
+  const unlisten = onAbort(signal, () => fail("it was closed here"));
+
+  const { properties: limits = {} } = await step<IConnackPacket>((resolve) => client.once("connect", resolve));
+  await step<void>((resolve) =>
+    client.subscribe(subscriptions(topics, endpoint), { qos: subQoS }, (error) => (error ? fail(error) : resolve())),
+  );
+
+  // The library heeds none of the broker's limits, and a broker hangs up on a client that breaks one.
+  const { receiveMaximum = WINDOW, maximumPacketSize = Infinity, maximumQoS = 2 } = limits;
+  const qos = Math.min(pubQoS, maximumQoS) as 0 | 1 | 2;
+  const queued: (() => void)[] = [];
+  let free = Math.min(receiveMaximum, WINDOW);
+  const release = (): void => {
+    const publish = queued.shift();
+    if (publish) publish();
+    else free++;
+  };
+  return {
+    closed,
+    async send(event) {
+      const topic = topicFor(topics, endpoint, event);
+      const { payload, properties, bytes } = toMessage(event);
+      if (bytes + topic.length > maximumPacketSize)
+        throw new Refusal("oversized", `The broker takes no message over ${maximumPacketSize} bytes.`);
+      await step<void>((resolve, reject) => {
+        const publish = (): void =>
+          void client.publish(topic, payload, { qos, properties }, (error) => {
+            if (failure) return;
+            release();
+            if (error) reject(new Error(`Cannot publish to ${topic}: ${error.message}`, { cause: error }));
+            else resolve();
+          });
+        if (free === 0) return void queued.push(publish);
+        free--;
+        publish();
+      });
+    },
+  };
+}
+
+/** MQTT 5, with Open Cluster Management's topics. Each source or agent that is given it has a connection of its own. */
+export function mqttTransport(given: MqttConfig): Transport {
+  const config = checkConfig(given);
+  return {
+    description: `the MQTT broker ${config.brokerHost}`,
+    source: sourceOf(config.topics),
+    broadcasts: Boolean(config.topics.sourceBroadcast),
+    check: (endpoint) => checkEndpoint(config.topics, endpoint),
+    connect: (endpoint, listener, signal) => connect(config, endpoint, listener, signal),
+  };
+}
