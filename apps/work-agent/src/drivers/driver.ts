@@ -3,6 +3,7 @@ import type { CallOptions } from "@kubeloom/client";
 import type { Feed, Logger } from "@kubeloom/controller";
 import type { InformerPool } from "@kubeloom/informer";
 import type { ManifestWork, WorkStatus } from "../api.ts";
+import type { RateLimit } from "../client.ts";
 
 export interface DriverOptions {
   /** The path given as `--workload-source-config`. */
@@ -12,6 +13,8 @@ export interface DriverOptions {
   readonly clientId?: string | undefined;
   /** `--agent-id`, if it was given. Its default is the hub hash. */
   readonly agentId?: string | undefined;
+  /** A limit on requests to a Kubernetes hub. */
+  readonly rateLimit?: RateLimit | undefined;
   readonly logger: Logger;
   /** Stops the driver. */
   readonly signal?: AbortSignal | undefined;

@@ -1,0 +1,77 @@
+import { createHash } from "node:crypto";
+import { edit, messageOf, type Unstructured } from "@kubeloom/client";
+import type { IgnoreField } from "../api.ts";
+import { fieldOf, goPrint, isFields, type Fields } from "../json.ts";
+import { jqDelete } from "../query/jq.ts";
+import { jsonPath } from "../query/jsonpath.ts";
+import { withTimeLimit } from "../query/time-limit.ts";
+import { InvalidManifest } from "./targets.ts";
+
+export const SPEC_HASH = "open-cluster-management.io/config-spec-hash";
+
+export class IgnoreFieldError extends InvalidManifest {}
+
+function removeByPath(object: Fields, path: string): void {
+  const [, parent, key] = /^(.*)(?<!\\)\.((?:\\.|[^.[\]\\])+)$/s.exec(path) ?? [];
+  if (parent === undefined || !key || key === "*") throw new Error("the path must end in the name of a field");
+  const find = jsonPath(parent);
+  let parents: readonly unknown[] = [];
+  try {
+    parents = find(object);
+  } catch (error) {
+    // An item that is not there has no field to ignore.
+    if (!messageOf(error).startsWith("array index out of bounds")) throw error;
+  }
+  for (const each of parents) if (isFields(each)) delete each[key.replaceAll("\\", "")];
+}
+
+function removeByPointer(object: Fields, pointer: string): void {
+  if (!pointer.startsWith("/")) throw new Error("a pointer must start with a slash");
+  const keys = pointer.split("/").map((key) => key.replaceAll("~1", "/").replaceAll("~0", "~"));
+  const last = keys.pop()!;
+  const child = (value: unknown, key: string): unknown =>
+    Array.isArray(value) ? value[Number(key)] : fieldOf(value, key);
+  const parent = keys.slice(1).reduce(child, object);
+  if (isFields(parent)) delete parent[last];
+  if (!Array.isArray(parent)) return;
+  if (!/^\d+$/.test(last)) throw new Error(`"${last}" is not an index of a list`);
+  parent.splice(Number(last), 1);
+}
+
+const SELECTORS = [
+  ["jsonPaths", "JSONPath", removeByPath],
+  ["jsonPointers", "JSON Pointer", removeByPointer],
+  ["jqPathExpressions", "JQ expression", (object: Fields, text: string) => withTimeLimit(() => jqDelete(object, text))],
+] as const;
+
+/** A copy of the manifest without the fields that are sent only at creation. */
+export function withoutIgnored(manifest: Unstructured, rules: readonly IgnoreField[]): Unstructured {
+  const copy = edit(manifest);
+  for (const rule of rules) {
+    if (rule.condition === "OnSpokeChange") continue;
+    for (const [field, label, remove] of SELECTORS) {
+      for (const selector of rule[field] ?? []) {
+        try {
+          remove(copy, selector);
+        } catch (error) {
+          throw new IgnoreFieldError(`${label} error in '${selector}': ${messageOf(error)}`);
+        }
+      }
+    }
+  }
+  const identity = ({ apiVersion, kind, metadata }: Unstructured): string =>
+    [apiVersion, kind, metadata?.namespace, metadata?.name].join("/");
+  if (identity(copy) !== identity(manifest))
+    throw new IgnoreFieldError("apiVersion, kind, name and namespace cannot be ignored");
+  return copy;
+}
+
+/**
+ * The digest that upstream's agent stamps. It has to be the same, or taking over an object would apply it again, and so
+ * reset the very fields that are to be left alone.
+ */
+export function specHash(manifest: Unstructured): string {
+  return createHash("md5")
+    .update(`&{${goPrint(manifest)}}`)
+    .digest("hex");
+}

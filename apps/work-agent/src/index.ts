@@ -1,0 +1,4 @@
+export { startAgent, type Agent, type AgentOptions } from "./agent.ts";
+export { RECORDS, WORKS, type AppliedManifestWork, type ManifestWork } from "./api.ts";
+export { CRDS } from "./crds.ts";
+export type { CreateDriver, DriverOptions, WorkDriver } from "./drivers/driver.ts";

@@ -1,0 +1,93 @@
+import { hasCode, retryOnConflict, type Client, type OwnerReference, type Unstructured } from "@kubeloom/client";
+import type { AppliedResource } from "../api.ts";
+import { isRecord, setOwner } from "../apply/owners.ts";
+import { resourceAt } from "../apply/targets.ts";
+import { fieldOf } from "../json.ts";
+import { identityOf } from "../manifest-config.ts";
+import { entryFor, type Claim, type WorkRecord } from "./record.ts";
+
+function createdByClaim({ metadata }: Unstructured, { fieldManager }: Claim): boolean {
+  const applied = (entry: object): boolean =>
+    fieldOf(entry, "manager") === fieldManager && fieldOf(entry, "operation") === "Apply";
+  return (
+    fieldManager !== undefined &&
+    !metadata?.ownerReferences?.some(isRecord) &&
+    Boolean(metadata?.managedFields?.some(applied))
+  );
+}
+
+/** Lets go of one object, and deletes it if it is ours alone. Gives its entry while it is still on its way out. */
+function letGo(
+  client: Client,
+  entry: Claim,
+  owner: OwnerReference,
+  signal: AbortSignal,
+): Promise<AppliedResource | undefined> {
+  const resource = resourceAt(client, entry);
+  const attempt = async (): Promise<AppliedResource | undefined> => {
+    const live = await resource.find(entry, { signal });
+    if (!live) return undefined;
+    const { uid, resourceVersion, deletionTimestamp, ownerReferences = [] } = live.metadata ?? {};
+    if (!ownerReferences.some((each) => each.uid === owner.uid) && !createdByClaim(live, entry)) return undefined;
+    if (ownerReferences.some((each) => isRecord(each) && each.uid !== owner.uid)) {
+      await setOwner(resource, live, owner, false, signal);
+      return undefined;
+    }
+    if (entry.uid && entry.uid !== uid) return undefined;
+    if (!deletionTimestamp) {
+      // The version guards against another work that has just become an owner.
+      await resource.delete(live, { preconditions: { uid, resourceVersion }, propagationPolicy: "Background", signal });
+      if ((await resource.find(entry, { signal }))?.metadata?.uid !== uid) return undefined;
+    }
+    return { ...entryFor(entry), uid };
+  };
+  return retryOnConflict(attempt, { signal }).catch((error: unknown) => {
+    if (hasCode(error, "NOT_FOUND")) return undefined;
+    throw error;
+  });
+}
+
+/** What becomes of an entry: its object is let go of, the entry stays as it is, or the entry alone goes. */
+export type Fate = "remove" | "keep" | "forget";
+
+/**
+ * Makes the record list `wanted`, and gives all else that it lists or claims its fate. Resolves to whether all that is
+ * to be removed is gone. One failure does not stop the rest, and is thrown at the end.
+ */
+export async function settleRecord(
+  client: Client,
+  record: WorkRecord,
+  wanted: readonly AppliedResource[],
+  fateOf: (entry: AppliedResource) => Fate,
+  signal: AbortSignal,
+): Promise<boolean> {
+  const before = new Map(record.listed.map((entry) => [identityOf(entry), entry]));
+  const listed = new Map(wanted.map((entry) => [identityOf(entry), entry]));
+  // One object can be served under two groups.
+  const wantedUids = new Set(wanted.map(({ uid }) => uid));
+  const claims: Claim[] = [];
+  const errors: unknown[] = [];
+  let done = true;
+  for (const [identity, entry] of new Map<string, Claim>([...before, ...record.claims])) {
+    if (listed.has(identity) || (entry.uid && wantedUids.has(entry.uid))) continue;
+    const fate = fateOf(entry);
+    if (fate === "forget") continue;
+    try {
+      if (fate === "remove") {
+        const leaving = await letGo(client, entry, record.owner, signal);
+        if (leaving) listed.set(identity, leaving);
+        done &&= !leaving;
+        continue;
+      }
+    } catch (error) {
+      signal.throwIfAborted();
+      errors.push(error);
+    }
+    if (before.has(identity)) listed.set(identity, before.get(identity)!);
+    if (record.claims.has(identity)) claims.push(entry);
+  }
+  await record.setListed([...listed.values()]);
+  await record.setClaims(claims);
+  if (errors.length > 0) throw errors[0];
+  return done;
+}

@@ -1,0 +1,66 @@
+import { hasCode, type Client } from "@kubeloom/client";
+import { removeFinalizer, timestamp } from "@kubeloom/controller";
+import { RECORD_FINALIZER, RECORDS, type AppliedManifestWork } from "../api.ts";
+import type { WorkDriver } from "../drivers/driver.ts";
+import { WorkRecord } from "./record.ts";
+import { settleRecord } from "./remove.ts";
+
+/** How often to ask again whether a work is absent, while there is no proof either way. */
+const ASK_AGAIN_MS = 60_000;
+
+/**
+ * Deletes a record, with the objects that it alone owns. Resolves to whether that has finished. It reads from the
+ * server, since a cache that lacks a record or one of its entries would leave objects behind.
+ */
+export async function retireRecord(
+  client: Client,
+  { metadata }: AppliedManifestWork,
+  signal: AbortSignal,
+): Promise<boolean> {
+  const records = client.resource(RECORDS);
+  const read = async (): Promise<AppliedManifestWork | undefined> => {
+    const found = await records.find({ name: metadata!.name! }, { signal });
+    return found?.metadata?.uid === metadata?.uid ? found : undefined;
+  };
+  let live = await read();
+  if (live && !live.metadata?.deletionTimestamp) {
+    await records.delete(live, { signal }).catch((error: unknown) => {
+      if (!hasCode(error, "NOT_FOUND")) throw error;
+    });
+    live = await read();
+  }
+  if (!live) return true;
+  const record = new WorkRecord(client, live, signal);
+  if (!(await settleRecord(client, record, [], () => "remove", signal))) return false;
+  await removeFinalizer(records, record.object, RECORD_FINALIZER, { signal });
+  return true;
+}
+
+/**
+ * Moves a record whose work is missing, or that another hub's work made, towards eviction. Gives the time until the
+ * next step. Neither the mark nor the deletion happens without a word from the hub.
+ */
+export async function evict(
+  record: WorkRecord,
+  driver: WorkDriver,
+  graceMs: number,
+  signal: AbortSignal,
+): Promise<number> {
+  const { spec, status } = record.object;
+  const name = spec.manifestWorkName;
+  const askAgainMs = Math.max(1000, Math.min(ASK_AGAIN_MS, graceMs));
+  const leftMs = Date.parse(status?.evictionStartTime ?? "") + graceMs - Date.now();
+  if (leftMs > 0) return leftMs;
+  if (!(await driver.provesAbsent(name, { signal }))) {
+    // A new hub's work of the same name first has to adopt the objects.
+    const work = spec.hubHash === driver.hubHash ? undefined : driver.get(name);
+    const applied = work?.status?.conditions?.some(({ type }) => type === "Applied");
+    if (!applied) return askAgainMs;
+  }
+  if (Number.isNaN(leftMs)) {
+    await record.setEvictionStart(timestamp());
+    return graceMs;
+  }
+  await record.delete();
+  return 0;
+}

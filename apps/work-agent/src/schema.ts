@@ -1,0 +1,137 @@
+/** The part of OpenAPI that the CRDs use. */
+export interface Schema {
+  readonly type: "object" | "array" | "string" | "integer" | "boolean";
+  readonly properties?: Readonly<Record<string, Schema>>;
+  readonly required?: readonly string[];
+  readonly items?: Schema;
+  readonly enum?: readonly string[];
+  readonly pattern?: string;
+  readonly default?: string;
+  readonly "x-kubernetes-embedded-resource"?: true;
+  readonly "x-kubernetes-preserve-unknown-fields"?: true;
+}
+
+const string: Schema = { type: "string" };
+const integer: Schema = { type: "integer" };
+const boolean: Schema = { type: "boolean" };
+const list = (items: Schema): Schema => ({ type: "array", items });
+const oneOf = (...values: string[]): Schema => ({ ...string, enum: values });
+const firstOr = (...values: string[]): Schema => ({ ...oneOf(...values), default: values[0] });
+
+export function object(properties: Readonly<Record<string, Schema>>, ...required: string[]): Schema {
+  return { type: "object", properties, ...(required.length > 0 && { required }) };
+}
+
+const identity = { group: string, resource: string, namespace: string, name: string };
+const identifier = object(identity, "resource", "name");
+const dnsName: Schema = { ...string, pattern: "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$" };
+
+const updateStrategy = object({
+  type: firstOr("Update", "CreateOnly", "ServerSideApply", "ReadOnly"),
+  serverSideApply: object({
+    force: boolean,
+    fieldManager: { ...string, default: "work-agent", pattern: "^work-agent" },
+    ignoreFields: list(
+      object({
+        condition: firstOr("OnSpokePresent", "OnSpokeChange"),
+        jsonPaths: list(string),
+        jsonPointers: list(string),
+        jqPathExpressions: list(string),
+      }),
+    ),
+  }),
+});
+
+const feedbackRule = object(
+  {
+    type: oneOf("WellKnownStatus", "JSONPaths"),
+    jsonPaths: list(object({ name: string, path: string, version: string }, "name", "path")),
+  },
+  "type",
+);
+
+const conditionRule = object(
+  {
+    condition: string,
+    type: oneOf("WellKnownConditions", "CEL"),
+    celExpressions: list(string),
+    message: string,
+    messageExpression: string,
+  },
+  "condition",
+  "type",
+);
+
+/** All of a work's spec that the agent understands. */
+export const SPEC_SCHEMA = object({
+  workload: object({
+    manifests: list({
+      type: "object",
+      "x-kubernetes-embedded-resource": true,
+      "x-kubernetes-preserve-unknown-fields": true,
+    }),
+  }),
+  manifestConfigs: list(
+    object(
+      {
+        resourceIdentifier: identifier,
+        updateStrategy,
+        feedbackRules: list(feedbackRule),
+        conditionRules: list(conditionRule),
+        feedbackScrapeType: firstOr("Poll", "Watch"),
+      },
+      "resourceIdentifier",
+    ),
+  ),
+  deleteOption: object({
+    propagationPolicy: firstOr("Foreground", "Orphan", "SelectivelyOrphan"),
+    selectivelyOrphans: object({ orphaningRules: list(identifier) }),
+    ttlSecondsAfterFinished: integer,
+  }),
+  executor: object({
+    subject: object(
+      {
+        type: oneOf("ServiceAccount"),
+        serviceAccount: object({ namespace: dnsName, name: dnsName }, "namespace", "name"),
+      },
+      "type",
+    ),
+  }),
+});
+
+const conditions = list(
+  object({
+    type: string,
+    status: string,
+    reason: string,
+    message: string,
+    lastTransitionTime: string,
+    observedGeneration: integer,
+  }),
+);
+
+const fieldValue = object({ type: string, integer, string, boolean, jsonRaw: string });
+
+export const STATUS_SCHEMA = object({
+  conditions,
+  resourceStatus: object({
+    manifests: list(
+      object({
+        resourceMeta: object({ ...identity, ordinal: integer, version: string, kind: string }),
+        statusFeedback: object({ values: list(object({ name: string, fieldValue })) }),
+        conditions,
+      }),
+    ),
+  }),
+});
+
+export const RECORD_SPEC_SCHEMA = object(
+  { hubHash: string, agentID: string, manifestWorkName: string },
+  "hubHash",
+  "manifestWorkName",
+);
+
+export const RECORD_STATUS_SCHEMA = object({
+  appliedResources: list(object({ ...identity, version: string, uid: string }, "version", "resource", "name")),
+  evictionStartTime: string,
+});

@@ -1,0 +1,3 @@
+export type { ObjectAddress } from "./address.ts";
+export { ObjectReader, type Fallback, type ObjectReaderOptions } from "./reader.ts";
+export { readingOf, serverMessage, type AvailableCondition, type Reading } from "./reading.ts";
