@@ -46,25 +46,6 @@ export interface OperatorOptions {
   readonly signal?: AbortSignal | undefined;
 }
 
-/** Runs all the controllers. If one fails, or they outlast an abort, it rejects rather than leave the rest running. */
-async function runAll(controllers: readonly Runnable[], signal: AbortSignal, drain: AbortSignal): Promise<void> {
-  const stuck = new AbortController();
-  let timer: NodeJS.Timeout | undefined;
-  const unlisten = onAbort(signal, () => {
-    timer = setTimeout(
-      () => stuck.abort(new Error("A reconciler ignored its signal and is still running.")),
-      ABORT_GRACE_MS,
-    );
-  });
-  const runs = controllers.map((controller) => controller.run({ signal, drain }));
-  try {
-    await abortable(Promise.all(runs), stuck.signal);
-  } finally {
-    unlisten();
-    clearTimeout(timer);
-  }
-}
-
 /**
  * Runs controllers as a process's main job, until SIGTERM. It then lets the reconciles in progress finish, releases the
  * lease and stops the pools. It rejects if leadership is lost: let that end the process, so that it starts afresh.
@@ -79,19 +60,25 @@ export async function runOperator(options: OperatorOptions): Promise<void> {
   } = options;
   const pools = [...new Set([...controllers.flatMap(({ pool }) => pool ?? []), ...(options.pools ?? [])])];
   const leaseClient = leaderElection && (leaderElection.client ?? pools[0]?.client);
-  const [draining, aborting] = [new AbortController(), new AbortController()];
+  const [draining, aborting, stuck] = [new AbortController(), new AbortController(), new AbortController()];
+  const timers: NodeJS.Timeout[] = [];
   let leading = false;
-  let onSlowRenewal, server, graceTimer: NodeJS.Timeout | undefined;
+  let onSlowRenewal, server;
 
   const shutDown = (): void => {
     if (draining.signal.aborted) return;
     logger.info({}, "Shutting down");
     draining.abort();
-    graceTimer = setTimeout(() => aborting.abort(), leading ? gracePeriodMs : 0);
+    timers.push(setTimeout(() => aborting.abort(), leading ? gracePeriodMs : 0));
   };
   const lead = async (signal: AbortSignal): Promise<void> => {
     leading = true;
-    await runAll(controllers, signal, draining.signal).finally(() => (leading = false));
+    onAbort(signal, () => {
+      const giveUp = (): void => stuck.abort(new Error("A reconciler ignored its signal and is still running."));
+      if (leading) timers.push(setTimeout(giveUp, ABORT_GRACE_MS));
+    });
+    await Promise.all(controllers.map((controller) => controller.run({ signal, drain: draining.signal })));
+    leading = false;
   };
   const unlisten = [onTermination(shutDown), onAbort(options.signal, shutDown)];
   try {
@@ -120,15 +107,15 @@ export async function runOperator(options: OperatorOptions): Promise<void> {
       logger.info({ port: server.port }, "Serving health and metrics");
       options.onListening?.({ port: server.port, registry });
     }
-    if (!leaderElection) return await lead(aborting.signal);
-    await runAsLeader(
-      leaseClient!,
-      { ...leaderElection, logger, onSlowRenewal, signal: aborting.signal },
-      ({ signal }) => lead(signal),
+    const election = leaderElection && { ...leaderElection, logger, onSlowRenewal, signal: aborting.signal };
+    // A reconciler that is stuck ends the wait, but not the lease: that is released only when all work has ended.
+    await abortable(
+      election ? runAsLeader(leaseClient!, election, ({ signal }) => lead(signal)) : lead(aborting.signal),
+      stuck.signal,
     );
   } finally {
     for (const each of unlisten) each();
-    clearTimeout(graceTimer);
+    for (const timer of timers) clearTimeout(timer);
     for (const controller of controllers) void controller.stop();
     await Promise.all([server?.close(), ...pools.map((pool) => pool.stop())]);
   }
