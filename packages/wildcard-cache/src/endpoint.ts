@@ -1,11 +1,12 @@
 import { ApiError, describeKind, groupOf, hasCode, KubeError } from "@kubeloom/client";
-import type { CallOptions, Client, ResolvedName, ResourceName } from "@kubeloom/client";
-import { ALL_CLUSTERS, checkClusterName } from "./keys.ts";
+import type { CallOptions, Client, KubeObject, ResolvedName, ResourceName } from "@kubeloom/client";
+import { ALL_CLUSTERS, checkClusterName, CLUSTER_ANNOTATION } from "./keys.ts";
 import type { WildcardCacheOptions } from "./options.ts";
 
 /** Each client remembers its cluster's discovery, so the latest are kept for the views that come next. */
 const MAX_CLIENTS = 1024;
 const MAX_HINTS = 3;
+const SAMPLED_NAMESPACES = 100;
 
 /** A shard or a virtual workspace: the clients of its clusters, and the names that it serves kinds under. */
 export class Endpoint {
@@ -50,13 +51,24 @@ export class Endpoint {
       this.#hints = [cluster, ...this.#hints].slice(0, MAX_HINTS);
   }
 
-  /** A kind's plain resource name. Across clusters a shard does not show bound kinds, so single clusters are asked too. */
+  /** Whose discovery to ask, the most trusted first. Across clusters, a shard does not show bound kinds. */
+  async *#clustersToAsk(cluster: string, { signal }: CallOptions = {}): AsyncGenerator<string> {
+    const named = new Set([ALL_CLUSTERS, ...(this.isVirtual ? [] : [this.#discoveryCluster, cluster, ...this.#hints])]);
+    yield* named;
+    if (this.isVirtual) return;
+    const page = await this.wildcard
+      .request<{ items?: KubeObject[] | null }>("/api/v1/namespaces", { query: { limit: SAMPLED_NAMESPACES }, signal })
+      .catch((error: unknown) => (error instanceof ApiError ? undefined : Promise.reject(error as Error)));
+    const sampled = new Set(page?.items?.flatMap(({ metadata }) => metadata?.annotations?.[CLUSTER_ANNOTATION] ?? []));
+    yield* [...sampled].filter((each) => !named.has(each)).slice(0, MAX_HINTS);
+  }
+
+  /** A kind's plain resource name. The first answer holds for every cluster. */
   async find(name: ResourceName, cluster: string, options?: CallOptions): Promise<ResolvedName> {
     if (name.resource !== undefined) return name;
     const id = describeKind(name);
-    const others = this.isVirtual ? [] : [cluster, ...this.#hints, this.#discoveryCluster];
     let refusal: ApiError | undefined;
-    for (const asked of new Set([ALL_CLUSTERS, ...others])) {
+    for await (const asked of this.#clustersToAsk(cluster, options)) {
       try {
         const found = this.#found.get(id) ?? (await this.clientOf(asked).discovery.resolve(name, options));
         this.#found.set(id, found);

@@ -8,7 +8,7 @@ export interface WildcardCacheOptions extends Omit<ListWatchTuning, "resolver"> 
    * virtual workspace does not.
    */
   readonly identityHashes?: Readonly<Record<string, string>> | undefined;
-  /** A cluster to look kinds up in where a shard's discovery across clusters lacks them. The default is "root". */
+  /** The first cluster to look kinds up in, where a shard's discovery across clusters lacks them. The default is "root". */
   readonly discoveryCluster?: string | undefined;
   /** With false, a read of a kind that no `start()`, feed or subscription has started is refused. */
   readonly startOnRead?: boolean | undefined;

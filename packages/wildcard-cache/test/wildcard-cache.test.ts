@@ -270,11 +270,18 @@ describe("names and URLs", () => {
 
     expect((await open({ identityHashes }, shard.url).list(Widget)).map(clusterOf)).toContain(a.name);
     const lost = open({ identityHashes, discoveryCluster: "elsewhere" }, shard.url);
+    const elsewhere = ({ path }) => path.endsWith("/example.com/v1") && !path.includes(a.name);
+    const lift = shard.proxy.intercept(elsewhere, (exchange) => exchange.fail(404));
+    shard.proxy.intercept(isFor("namespaces"), (exchange) => exchange.fail(403), { times: 1 });
     await expect(lost.list(Widget)).rejects.toThrow(/set discoveryCluster/);
     const seen = [];
     const subscription = lost.cluster(a.name).subscribe(Widget, ({ key }) => void seen.push(key));
     await subscription.ready();
     expect(seen.map(String).sort()).toEqual(["default/w", "default/x"]);
+
+    lift();
+    const unaided = open({ identityHashes, discoveryCluster: "elsewhere" }, shard.url);
+    expect((await unaided.list(Widget)).map(clusterOf)).toContain(a.name);
   });
 
   test("on a shard with no identity hash, a bound kind has metadata only, and the error says why", async () => {
