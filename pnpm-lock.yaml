@@ -275,6 +275,9 @@ importers:
       '@kubeloom/workqueue':
         specifier: workspace:^
         version: link:../../packages/workqueue
+      '@kubeloom/workspace-controller':
+        specifier: workspace:^
+        version: link:../workspace-controller
       '@kubernetes/client-node':
         specifier: 2.0.2
         version: 2.0.2(bare-buffer@3.7.4)(supports-color@7.2.0)
