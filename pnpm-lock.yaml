@@ -488,6 +488,9 @@ importers:
         specifier: ^2.9.1
         version: 2.9.1
     devDependencies:
+      '@kubeloom/controller':
+        specifier: workspace:^
+        version: link:../controller
       '@kubeloom/testing':
         specifier: workspace:^
         version: link:../testing

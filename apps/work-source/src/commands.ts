@@ -74,6 +74,13 @@ const apply: Command = async (options, signal) => {
   });
 };
 
+/** An agent orphans objects when it applies a work, and a delete carries no spec. */
+function orphaningIsUnapplied(work: ManifestWork | undefined): boolean {
+  const policy = work?.spec?.deleteOption?.propagationPolicy ?? "Foreground";
+  if (!work || policy === "Foreground" || work.metadata?.deletionTimestamp) return false;
+  return work.metadata?.generation !== 1 && conditionOf(work, "Applied") === undefined;
+}
+
 const remove: Command = async (options, signal) => {
   const { files, clusters, names, force } = options;
   const keys =
@@ -83,6 +90,11 @@ const remove: Command = async (options, signal) => {
   await carryOut(options, signal, {
     keys,
     write(source) {
+      const risky = keys.find((key) => !force && orphaningIsUnapplied(source.store.get(key)));
+      if (risky)
+        throw new Error(
+          `Cannot delete "${risky}" yet: its agent has not applied its orphaning rules, and might remove objects that are to stay. Wait, or give --force.`,
+        );
       source.delete(keys, { force });
       return keys.map((key) => `${key} ${force ? "forgotten" : "deleting"}`);
     },

@@ -15,6 +15,10 @@ export const SCENARIOS: Readonly<Record<string, { about: string; load: () => Pro
     about: "the CRD controller's calls and crd-watch, at two sizes",
     load: () => import("./crds/calls.ts"),
   },
+  "work-agent": { about: "500 ManifestWorks until all are Available", load: () => import("./work-agent.ts") },
+  "work-watch": { about: "feedback from 1,000 watched objects", load: () => import("./work-agent/watch.ts") },
+  "work-calls": { about: "one work and the reader, at two sizes", load: () => import("./work-agent/calls.ts") },
+  cloudevents: { about: "the store, a resync of 5,000 works, and 1,000 agents", load: () => import("./cloudevents.ts") },
   // One entry for each scenario.
   workspaces: { about: "10,000 kcp workspaces on one watch, against 10", load: () => import("./workspaces.ts") },
 };

@@ -1,16 +1,29 @@
-import { CloudEventsAgent, manifestWorkCodec, type Codec } from "@kubeloom/cloudevents-store";
+import { abortable } from "@kubeloom/client";
+import { CloudEventsAgent, manifestWorkCodec, type Codec, type Transport } from "@kubeloom/cloudevents-store";
 import { loadMqttConfig, mqttTransport } from "@kubeloom/cloudevents-store/mqtt";
-import { addFinalizer, removeFinalizer } from "@kubeloom/controller";
+import { addFinalizer, removeFinalizer, type Feed } from "@kubeloom/controller";
 import { joinKey } from "@kubeloom/indexer";
 import { Informer } from "@kubeloom/informer";
 import { WORK_FINALIZER, type ManifestWork } from "../api.ts";
 import { hubHashOf, type CreateDriver } from "./driver.ts";
 
-/** Works arrive as CloudEvents through an MQTT broker, and statuses go back the same way. */
+/**
+ * Works arrive as CloudEvents through an MQTT broker, and statuses go back the same way.
+ *
+ * It connects only when the controller starts to wait for works, that is, once this replica leads. Replicas share one
+ * client id, so a broker would throw out one for the other; and a standby would hoard deletes that are long done.
+ */
 export const createMqttDriver: CreateDriver = async ({ config: file, clusterName, clientId, logger, signal }) => {
   const config = await loadMqttConfig(file);
+  const mqtt = mqttTransport(config);
+  const leading = Promise.withResolvers<void>();
+  const transport: Transport = {
+    ...mqtt,
+    connect: (endpoint, listener, over) =>
+      abortable(leading.promise, over).then(() => mqtt.connect(endpoint, listener, over)),
+  };
   const agent = new CloudEventsAgent({
-    transport: mqttTransport(config),
+    transport,
     codec: manifestWorkCodec as Codec<ManifestWork>,
     cluster: clusterName,
     id: clientId ?? `${clusterName}-work-agent`,
@@ -21,10 +34,29 @@ export const createMqttDriver: CreateDriver = async ({ config: file, clusterName
     signal,
   });
   const { store } = agent;
+  // Its only failures are the link's, which are logged above.
+  const informer = new Informer(store, { onError() {} });
+  let standby = true;
+  const works: Feed<ManifestWork> = {
+    description: informer.description,
+    get status() {
+      return standby ? undefined : informer.status;
+    },
+    subscribe(subscriber) {
+      const subscription = informer.subscribe(subscriber);
+      return {
+        ready(options) {
+          standby = false;
+          leading.resolve();
+          return subscription.ready(options);
+        },
+        unsubscribe: () => subscription.unsubscribe(),
+      };
+    },
+  };
   return {
     hubHash: hubHashOf(config.brokerHost),
-    // Its only failures are the link's, which are logged above.
-    works: new Informer(store, { onError() {} }),
+    works,
     get: (name) => store.get(joinKey({ namespace: clusterName, name })),
     addFinalizer: (work, options) => addFinalizer(store, work, WORK_FINALIZER, options),
     async writeStatus(work, status) {

@@ -1,6 +1,6 @@
 import { KubeError, type ObjectRef, type PatchOptions } from "@kubeloom/client";
 import { joinKey, objectKey, type Query } from "@kubeloom/indexer";
-import type { Change, InformerEvent, Source, SourceContext } from "@kubeloom/informer";
+import { share, type Change, type InformerEvent, type Source, type SourceContext } from "@kubeloom/informer";
 import { applyMergePatch } from "./merge-patch.ts";
 import { generationOf, isDeleting, wholeSeconds, withMetadata, type Resource } from "./resource.ts";
 import { Table, type ReadableStore, type WatchOptions } from "./table.ts";
@@ -174,7 +174,7 @@ export class ResourceStore<T extends Resource> implements ReadableStore<T> {
 
   #write(object: T, previous: T): T {
     const removed = isDeleting(object) && !object.metadata?.finalizers?.length;
-    const stored = this.#table.put(object);
+    const stored = removed ? share(object, previous) : this.#table.put(object);
     if (removed) this.#remove(stored);
     if (removed || stored !== previous) this.#onWrite?.(stored, previous, removed);
     return stored;
