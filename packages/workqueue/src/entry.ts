@@ -1,4 +1,4 @@
-/** All that the queue knows of a key. It exists while the key is delayed, ready or being worked on. */
+/** All that the queue knows of a key. */
 export class Entry<K> {
   readonly key: K;
   /**

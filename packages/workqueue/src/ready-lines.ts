@@ -18,7 +18,8 @@ export class ReadyLines<K> {
   size = 0;
 
   #position(priority: number): number {
-    let [low, high] = [0, this.#lines.length];
+    let low = 0;
+    let high = this.#lines.length;
     while (low < high) {
       const middle = (low + high) >> 1;
       if (this.#lines[middle]!.priority > priority) low = middle + 1;

@@ -6,6 +6,9 @@ import { ReadyLines } from "./ready-lines.ts";
 import { Schedule } from "./schedule.ts";
 import { TimeSlice } from "./time-slice.ts";
 
+/** How many finished keys may stay in the map. */
+const MAX_RESTING = 16_384;
+
 function logFailure(error: unknown, key: unknown): void {
   console.error("kubeloom: work on %s failed and will be retried:", key, error);
 }
@@ -31,6 +34,7 @@ export class WorkQueue<K = string> implements AsyncDisposable {
   readonly #signal: AbortSignal | undefined;
   readonly #onAbort = (): void => void this.stop();
   #running = 0;
+  #held = 0;
   #closed = false;
 
   constructor(options: WorkQueueOptions<K> = {}) {
@@ -195,8 +199,15 @@ export class WorkQueue<K = string> implements AsyncDisposable {
 
   #finish(entry: Entry<K>): void {
     this.#running--;
-    if (entry.hold) void entry.hold.then(() => this.#release(entry));
-    else this.#release(entry);
+    if (entry.hold) {
+      this.#held++;
+      void entry.hold.then(() => {
+        this.#held--;
+        this.#release(entry);
+      });
+    } else {
+      this.#release(entry);
+    }
     this.#noteIdle();
   }
 
@@ -204,7 +215,16 @@ export class WorkQueue<K = string> implements AsyncDisposable {
     entry.running = false;
     entry.hold = undefined;
     if (entry.next === "due") this.#makeDue(entry);
-    else if (entry.next === "none") this.#entries.delete(entry.key);
+    else if (entry.next === "none") this.#rest(entry);
+  }
+
+  /** Keys tend to come back, and deleting them from the map and adding them again is most of the cost of a turn. */
+  #rest({ key }: Entry<K>): void {
+    if (typeof key === "object" || this.#closed) return void this.#entries.delete(key);
+    const resting = this.#entries.size - this.#ready.size - this.#schedule.size - this.#running - this.#held;
+    if (resting <= MAX_RESTING || resting < this.#entries.size / 2) return;
+    for (const each of this.#entries.values())
+      if (each.next === "none" && !each.running) this.#entries.delete(each.key);
   }
 
   #noteIdle(): void {
