@@ -11,6 +11,9 @@ import {
 import type { JsonObject } from "./frozen.ts";
 import { CLOSE_ARRAY, CLOSE_OBJECT, COLON, OPEN_ARRAY, OPEN_OBJECT, QUOTE, Scanner } from "./scanner.ts";
 
+const LARGE_BYTES = 512;
+const MAX_LARGE = 4096;
+
 /**
  * Decodes JSON into deeply frozen values by comparing its bytes with a template: a similar value, decoded earlier.
  * Whatever is equal is taken from the template and never allocated, which is where both the time and the memory are
@@ -20,6 +23,8 @@ export class Decoder extends Scanner {
   /** Members and items of the containers being read, innermost last. */
   protected stack: unknown[] = [];
   protected top = 0;
+  /** The last large value under each name, wherever it stood. CRDs embed the same types in different places. */
+  readonly #large = new Map<string, WeakRef<object>>();
 
   override load(pieces: readonly Buffer[]): void {
     super.load(pieces);
@@ -51,27 +56,52 @@ export class Decoder extends Scanner {
     let inStep = true;
     let like: unknown;
     for (const key in template) {
+      // Read here, before any call: elsewhere V8 can deoptimise this function without end.
+      const expected = template[key];
       const after: number = more && this.bytes[this.at] === QUOTE ? this.spells(this.at, key) : 0;
       if (after === 0 || this.bytes[after] !== COLON) {
-        like = template[key];
+        like = expected;
         inStep = false;
         break;
       }
       this.at = after + 1;
-      const expected = template[key];
       const value = this.value(expected, depth);
       if (this.top === from && Object.is(value, expected)) kept++;
       else this.push(key, value);
       more = this.more(CLOSE_OBJECT);
     }
     if (inStep && !more && this.top === from) return template;
-    for (; more; more = this.more(CLOSE_OBJECT)) {
+    return more ? this.#remainingMembers(template, kept, from, like, depth) : this.finish(template, kept, from);
+  }
+
+  /** The members after the first whose name is not the template's next. `like` is the guess of last resort. */
+  #remainingMembers(template: JsonObject, kept: number, from: number, like: unknown, depth: number): JsonObject {
+    let newNames = 0;
+    do {
+      const misses = this.misses;
       const key = this.key();
-      // Under a new key, a neighbour is the best guess: the values of a map tend to look alike.
-      like = this.value(own(template, key) ?? like, depth);
+      const expected = own(template, key);
+      // In managedFields ("f:…", "k:…") the neighbouring member is the best guess, and hidden classes pay.
+      if (expected !== undefined || key.charCodeAt(1) === COLON) {
+        like = this.value(expected ?? like, depth);
+      } else {
+        newNames += this.misses - misses;
+        like = this.#unexpected(key, like, depth);
+      }
       this.push(key, like);
+    } while (this.more(CLOSE_OBJECT));
+    return this.finish(template, kept, from, newNames > 2);
+  }
+
+  #unexpected(key: string, neighbour: unknown, depth: number): unknown {
+    const start = this.at;
+    const expected = this.#large.get(key)?.deref() ?? neighbour;
+    const value = this.value(expected, depth);
+    if (this.at - start > LARGE_BYTES && value !== expected && typeof value === "object" && value !== null) {
+      if (this.#large.size >= MAX_LARGE) this.#large.clear();
+      this.#large.set(key, new WeakRef(value));
     }
-    return this.finish(template, kept, from);
+    return value;
   }
 
   protected push(key: string, value: unknown): void {
@@ -79,8 +109,8 @@ export class Decoder extends Scanner {
     this.stack[this.top++] = value;
   }
 
-  protected finish(template: JsonObject, kept: number, from: number): JsonObject {
-    const object = assemble(template, kept, this.stack, from, this.top);
+  protected finish(template: JsonObject, kept: number, from: number, isMap = false): JsonObject {
+    const object = assemble(template, kept, this.stack, from, this.top, isMap);
     this.top = from;
     return object;
   }

@@ -47,6 +47,8 @@ export class Scanner {
   bytes: Buffer = SENTINEL;
   at = 0;
   end = 0;
+  /** Counts the short strings that had not been seen lately. */
+  protected misses = 0;
 
   load(pieces: readonly Buffer[]): void {
     this.bytes = pieces.length > 0 ? joined(pieces) : SENTINEL;
@@ -93,7 +95,8 @@ export class Scanner {
       let byte = bytes[at++]!;
       if (byte === BACKSLASH) {
         byte = bytes[at++]!;
-        if (byte !== QUOTE && byte !== BACKSLASH) return 0;
+        if (byte === 0x6e) byte = 0x0a;
+        else if (byte !== QUOTE && byte !== BACKSLASH) return 0;
       } else if (byte === QUOTE || (byte - 0x20) >>> 0 > 0x5f) {
         return 0;
       }
@@ -107,7 +110,7 @@ export class Scanner {
     if (this.peek() !== QUOTE) this.fail();
     const from = this.at;
     if (typeof expected !== "string") return this.#newString(from);
-    const after = expected.length <= 2 * SHORT_STRING ? this.spells(from, expected) : 0;
+    const after = expected.length <= 8 * SHORT_STRING ? this.spells(from, expected) : 0;
     if (after > 0) {
       this.at = after;
       return expected;
@@ -134,6 +137,7 @@ export class Scanner {
     this.at = at + 1;
     if (recentHashes[slot] === hash && this.spells(from, recent[slot]!) > 0) return recent[slot]!;
     recentHashes[slot] = hash;
+    this.misses++;
     return (recent[slot] = plain ? bytes.toString("latin1", from + 1, at) : (this.native(from, at + 1) as string));
   }
 
