@@ -1,0 +1,59 @@
+import { connect } from "@kubeloom/client";
+import { cpuSeconds, retainedBytes } from "../measure.ts";
+import { PODS, prepare, type ContenderName } from "./contenders.ts";
+
+export interface ChurnJob {
+  readonly contender: ContenderName;
+  readonly kubeconfig: string;
+  /** Updates in each round. */
+  readonly rounds: readonly number[];
+}
+
+export interface Round {
+  readonly microsecondsPerUpdate: number;
+  readonly retainedBytes: number;
+}
+
+/** Syncs from the replay server, then has it send rounds of updates. */
+export async function measureChurn({ contender, kubeconfig, rounds }: ChurnJob): Promise<Round[]> {
+  const [start, control] = [await prepare(contender, kubeconfig), await connect({ kubeconfig })];
+  const heapBefore = await retainedBytes();
+  let left = Infinity;
+  let done = Promise.withResolvers<void>();
+  await start(PODS, () => --left === 0 && done.resolve()).synced;
+  const results = [];
+  for (const count of rounds) {
+    [left, done] = [count, Promise.withResolvers()];
+    const cpuBefore = cpuSeconds();
+    await Promise.all([control.text("/updates", { method: "POST", query: { count }, quietMs: 600_000 }), done.promise]);
+    const microsecondsPerUpdate = ((cpuSeconds() - cpuBefore) * 1e6) / count;
+    results.push({ microsecondsPerUpdate, retainedBytes: (await retainedBytes()) - heapBefore });
+  }
+  return results;
+}
+
+/** The memory that a synced cache retains, and the most that it retains just before an unchanged relist is applied. */
+export async function measureRelist(kubeconfig: string): Promise<{ before: number; during: number }> {
+  const { Informer, listWatch } = await import("@kubeloom/informer");
+  const client = await connect({ kubeconfig });
+  const heapBefore = await retainedBytes();
+  const source = listWatch(client, PODS);
+  const peaks: number[] = [];
+  const relisted = Promise.withResolvers<void>();
+  const informer = new Informer(
+    {
+      description: source.description,
+      async *changes(context) {
+        for await (const batch of source.changes(context)) {
+          if (batch.at(-1)?.type === "complete" && peaks.push(await retainedBytes()) === 2) relisted.resolve();
+          yield batch;
+        }
+      },
+    },
+    { onError() {} },
+  );
+  await informer.ready();
+  const before = (await retainedBytes()) - heapBefore;
+  await Promise.all([client.text("/expire", { method: "POST" }), relisted.promise]);
+  return { before, during: peaks[1]! - heapBefore };
+}
