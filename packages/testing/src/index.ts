@@ -9,6 +9,7 @@ export type { FaultProxy, FaultProxyOptions } from "./fault-proxy.ts";
 export { condaEnvironment } from "./install.ts";
 export { startKcp, type KcpOptions, type KcpShard, type TestKcp } from "./kcp/kcp.ts";
 export { writeKubeconfig, type Access } from "./kubeconfig.ts";
+export { startOpenSearch, type OpenSearch } from "./opensearch.ts";
 export { startMosquitto, type Mosquitto, type MosquittoOptions } from "./mosquitto.ts";
 export { freePort, listenOnLoopback, startProcess, type ManagedProcess } from "./process.ts";
 export { inParallel, loadPods } from "./load.ts";
