@@ -1,16 +1,11 @@
 import { loadConfig, onAbort, type Client } from "@kubeloom/client";
-import { Controller, hasFinalizer, runOperator } from "@kubeloom/controller";
-import type { Filter, LeaderOptions, Logger } from "@kubeloom/controller";
-import { InformerPool } from "@kubeloom/informer";
-import { ObjectReader } from "@kubeloom/object-reader";
-import { exponentialBackoff } from "@kubeloom/workqueue";
-import { RECORDS, WORK_FINALIZER, type AppliedManifestWork, type ManifestWork } from "./api.ts";
+import { runOperator, type LeaderOptions, type Logger } from "@kubeloom/controller";
 import { AgentClient, type RateLimit } from "./client.ts";
+import { WorkController, type Settings } from "./controller.ts";
 import type { CreateDriver, WorkDriver } from "./drivers/driver.ts";
 import { createKubeDriver } from "./drivers/kube.ts";
-import { Reconciler } from "./reconciler.ts";
 
-export interface AgentOptions {
+export interface AgentOptions extends Settings {
   readonly clusterName: string;
   /** A path. The default is the usual kubeconfig, else this pod's service account. */
   readonly spokeKubeconfig?: string | undefined;
@@ -18,23 +13,7 @@ export interface AgentOptions {
   readonly driver?: "kube" | "mqtt" | CreateDriver | undefined;
   /** The path of the hub's kubeconfig, or of the MQTT config. */
   readonly config: string;
-  /** Marks this agent's records. The default is the hub hash. */
-  readonly agentId?: string | undefined;
   readonly clientId?: string | undefined;
-  /** How many works are handled at once. The default is 32. */
-  readonly workers?: number | undefined;
-  /** Objects are polled after this long, plus up to 90%. The default is 10 s. */
-  readonly statusIntervalMs?: number | undefined;
-  /** An unchanged work is applied again after this long, plus up to 50%. The default is 4 minutes. */
-  readonly reapplyIntervalMs?: number | undefined;
-  /** The default is one hour. */
-  readonly evictionGraceMs?: number | undefined;
-  /** The most informers for `Watch` feedback. The default is 50. */
-  readonly maxWatches?: number | undefined;
-  /** The feature gate RawFeedbackJsonString. */
-  readonly rawJsonFeedback?: boolean | undefined;
-  /** The default is 1024. */
-  readonly maxRawJsonBytes?: number | undefined;
   /** There is none by default: the servers' own flow control sets the pace. */
   readonly spokeRateLimit?: RateLimit | undefined;
   readonly hubRateLimit?: RateLimit | undefined;
@@ -64,62 +43,9 @@ export interface Agent extends AsyncDisposable {
 const LEASE_NAME = "work-agent-lock";
 const SILENT: Logger = { debug() {}, info() {}, error() {} };
 
-/** Skips the agent's own writes to a work. */
-const workChanged: Filter<ManifestWork> = ({ object, previous }) =>
-  !previous ||
-  object.spec !== previous.spec ||
-  !hasFinalizer(object, WORK_FINALIZER) ||
-  (["generation", "labels", "deletionTimestamp"] as const).some(
-    (key) => object.metadata?.[key] !== previous.metadata?.[key],
-  );
-
-const recordChanged: Filter<AppliedManifestWork> = ({ object, previous }) =>
-  !previous || object.metadata?.generation !== previous.metadata?.generation;
-
 async function driverFactory({ driver = "kube" }: AgentOptions): Promise<CreateDriver> {
   if (driver === "mqtt") return (await import("./drivers/mqtt.ts")).createMqttDriver;
   return driver === "kube" ? createKubeDriver : driver;
-}
-
-function controllerFor(
-  spoke: Client,
-  driver: WorkDriver,
-  options: AgentOptions,
-  logger: Logger,
-): { controller: Controller; reader: ObjectReader } {
-  const pool = new InformerPool(spoke, {
-    managedFields: "drop",
-    onError: (err) => logger.error({ err }, "Cannot follow the spoke's AppliedManifestWorks"),
-  });
-  const records = pool.lease(RECORDS);
-  const reader = new ObjectReader(spoke, {
-    maxInformers: options.maxWatches,
-    onChange: (key) => controller.trigger(key, { priority: 1 }),
-    onFallback: ({ reason, path, error: err }) => logger.error({ reason, path, err }, "Polling instead of watching"),
-  });
-  const reconciler = new Reconciler({
-    spoke,
-    records,
-    reader,
-    driver,
-    agentId: options.agentId || driver.hubHash,
-    feedback: { rawJson: options.rawJsonFeedback ?? false, maxRawBytes: options.maxRawJsonBytes ?? 1024 },
-    statusIntervalMs: options.statusIntervalMs ?? 10_000,
-    reapplyIntervalMs: options.reapplyIntervalMs ?? 240_000,
-    evictionGraceMs: options.evictionGraceMs ?? 3_600_000,
-    logger,
-  });
-  const controller: Controller = new Controller({
-    name: "manifestwork",
-    pool,
-    logger,
-    concurrency: options.workers ?? 32,
-    rateLimiter: exponentialBackoff({ baseMs: 10, maxMs: 10_000 }),
-    reconcile: (key, { signal }) => reconciler.reconcile(key, signal),
-  });
-  controller.watch(driver.works, (work) => reconciler.keyOf(work.metadata!.name!), { filter: workChanged });
-  controller.watch<AppliedManifestWork>(records, (record) => record.metadata!.name, { filter: recordChanged });
-  return { controller, reader };
 }
 
 /** Starts an agent in this process. It rejects for a bad config file, and waits for neither hub nor spoke. */
@@ -129,14 +55,21 @@ export async function startAgent(options: AgentOptions): Promise<Agent> {
     new AgentClient(await loadConfig({ kubeconfig }), limit);
   const spoke = await clientFor(options.spokeKubeconfig, options.spokeRateLimit);
   const leaseClient = leaderElection && (await clientFor(leaderElection.kubeconfig ?? options.spokeKubeconfig));
-  const driver = await (
-    await driverFactory(options)
-  )({ config, clusterName, agentId, clientId, rateLimit: options.hubRateLimit, logger });
+  const createDriver = await driverFactory(options);
+  const open = (): Promise<WorkDriver> =>
+    createDriver({ config, clusterName, agentId, clientId, rateLimit: options.hubRateLimit, logger });
+  let driver = await open();
+  // A broker keeps one session for each client id, so a replica that connected before it leads would cut off the leader.
+  const deferred = leaderElection && options.driver === "mqtt";
+  if (deferred) await driver.stop();
+
   const stopping = new AbortController();
   const unlisten = onAbort(options.signal, () => stopping.abort());
-
   const run = async (): Promise<void> => {
-    const { controller, reader } = controllerFor(spoke, driver, options, logger);
+    const controller = new WorkController(spoke, async () => (deferred ? (driver = await open()) : driver), {
+      ...options,
+      logger,
+    });
     await runOperator({
       controllers: [controller],
       pools: driver.pool ? [driver.pool] : [],
@@ -145,7 +78,7 @@ export async function startAgent(options: AgentOptions): Promise<Agent> {
       ...options.listen,
       logger,
       signal: stopping.signal,
-    }).finally(() => reader.stop());
+    });
   };
   const done = run().finally(() => {
     unlisten();

@@ -5,11 +5,13 @@ import type { Cache } from "@kubeloom/informer";
 import { readingOf, serverMessage, type ObjectReader, type Reading } from "@kubeloom/object-reader";
 import { exponentialBackoff } from "@kubeloom/workqueue";
 import { RECORDS, WORK_FINALIZER, type AppliedManifestWork, type ManifestWork, type ResourceMeta } from "./api.ts";
-import { applyWork, claimsFor, type Outcome } from "./apply/apply-work.ts";
+import { applyWork, type Outcome } from "./apply/apply-work.ts";
 import { NOT_ALLOWED_RETRY_MS, NotAllowed } from "./apply/executor.ts";
 import { InvalidManifest, resolveTargets } from "./apply/targets.ts";
 import type { WorkDriver } from "./drivers/driver.ts";
+import { inBatches } from "./in-batches.ts";
 import { configFinder, identityOf, type Config } from "./manifest-config.ts";
+import { claimsFor } from "./record/claims.ts";
 import { inventoryOf, type Inventory } from "./record/inventory.ts";
 import { WorkRecord } from "./record/record.ts";
 import { settleRecord } from "./record/remove.ts";
@@ -79,12 +81,13 @@ export class Reconciler {
     if (work && !record?.metadata?.deletionTimestamp) return this.#maintain(key, work, record, signal);
 
     this.#forget(key);
-    if (!record || (!work && record.spec.agentID !== agentId)) return void this.#waits.delete(key);
+    if (!record || (!work && record.spec?.agentID !== agentId)) return void this.#waits.delete(key);
     if (record.metadata?.deletionTimestamp) return this.#after(key, await retireRecord(spoke, record, signal));
     const { evictionGraceMs } = this.#parts;
     const stray = new WorkRecord(spoke, record, signal);
     if (evictionGraceMs >= NEVER_MS) return stray.setEvictionStart(undefined);
-    return { requeueAfterMs: Math.min(await evict(stray, driver, evictionGraceMs, signal), 3_600_000) };
+    const superseded = this.#progress.get(this.keyOf(record.spec.manifestWorkName))?.pass?.outcomes !== undefined;
+    return { requeueAfterMs: await evict(stray, driver, { graceMs: evictionGraceMs, superseded }, signal) };
   }
 
   #forget(key: string): void {
@@ -150,7 +153,7 @@ export class Reconciler {
       const metas = work.status?.resourceStatus?.manifests?.map(({ resourceMeta }) => resourceMeta) ?? [];
       reader.replace(
         key,
-        metas.filter((meta) => progress.configFor(meta).feedbackScrapeType === "Watch"),
+        metas.filter((meta) => meta.resource && progress.configFor(meta).feedbackScrapeType === "Watch"),
       );
     } else if (applyDue) {
       ({ record, readings } = await this.#apply(key, work, record, progress, signal));
@@ -200,12 +203,7 @@ export class Reconciler {
     let record = existing;
     try {
       const spec = { hubHash: driver.hubHash, agentID: agentId, manifestWorkName: name };
-      record ??= await WorkRecord.create(
-        spoke,
-        { metadata: { name: key, labels }, spec },
-        claimsFor(targets, new Map()),
-        signal,
-      );
+      record ??= await WorkRecord.create(spoke, { metadata: { name: key, labels }, spec }, claimsFor(targets), signal);
     } catch (error) {
       if (signal.aborted || hasCode(error, "ALREADY_EXISTS")) throw error;
       logger.error({ work: name, err: error }, "Cannot create the AppliedManifestWork");
@@ -216,9 +214,9 @@ export class Reconciler {
     }
 
     const { outcomes, objects } = await applyWork(spoke, work, targets, record, progress.pass?.outcomes, signal);
-    const readings: Reading[] = [];
-    for (const { meta } of outcomes)
-      readings.push(objects[meta.ordinal] ? readingOf(objects[meta.ordinal]) : await reader.get(meta, { signal }));
+    const readings = await inBatches(outcomes, async ({ meta }, at) =>
+      objects[at] ? readingOf(objects[at]) : reader.get(meta, { signal }),
+    );
     this.#logFailures(name, outcomes, progress.pass?.outcomes);
     progress.pass = { generation, outcomes };
     progress.inventory = inventoryOf(outcomes, readings);

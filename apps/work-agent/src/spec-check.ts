@@ -11,7 +11,7 @@ function typeOf(value: unknown): string {
   return Array.isArray(value) ? "array" : Number.isInteger(value) ? "integer" : value === null ? "null" : typeof value;
 }
 
-function* mismatches(value: unknown, schema: Schema, path: string): Generator<string> {
+function* mismatches(value: unknown, schema: Schema, path: string): Generator<string, void, void> {
   if (typeOf(value) !== schema.type) return yield `${path} must be of type ${schema.type}`;
   // Go writes an empty string for a value that was left out.
   if (typeof value === "string" && value !== "") {
@@ -30,7 +30,7 @@ function* mismatches(value: unknown, schema: Schema, path: string): Generator<st
   }
 }
 
-function* problems(spec: WorkSpec): Generator<string> {
+function* problems(spec: WorkSpec): Generator<string, void, void> {
   yield* mismatches(spec, SPEC_SCHEMA, "spec");
   for (const { conditionRules } of spec.manifestConfigs ?? []) {
     for (const { condition, type, celExpressions, messageExpression } of conditionRules ?? []) {

@@ -1,8 +1,9 @@
 import { ApiError, hasCode, type Client, type Unstructured } from "@kubeloom/client";
 import { findCondition } from "@kubeloom/controller";
-import type { AppliedResource, ManifestWork, ResourceMeta } from "../api.ts";
+import type { ManifestWork, ResourceMeta } from "../api.ts";
 import { identityOf } from "../manifest-config.ts";
-import { entryFor, type Claim, type WorkRecord } from "../record/record.ts";
+import { claimer } from "../record/claims.ts";
+import type { WorkRecord } from "../record/record.ts";
 import { checkExecutor } from "./executor.ts";
 import { applyTarget, versionOf } from "./strategies.ts";
 import { inApplyOrder, resourceAt, type Target } from "./targets.ts";
@@ -22,15 +23,6 @@ export interface Applied {
   readonly objects: readonly (Unstructured | undefined)[];
 }
 
-/** The claims for the objects that applying these manifests may give to a record that lists `listed`. */
-export function claimsFor(targets: readonly Target[], listed: ReadonlyMap<string, AppliedResource>): Claim[] {
-  return targets
-    .filter(
-      ({ meta, owned, config }) => owned && config.updateStrategy?.type !== "ReadOnly" && !listed.has(identityOf(meta)),
-    )
-    .map(({ meta }) => entryFor(meta));
-}
-
 /** Applies each manifest in turn. One failure does not stop the rest. `earlier` is the last pass over this same spec. */
 export async function applyWork(
   client: Client,
@@ -40,36 +32,27 @@ export async function applyWork(
   earlier: readonly Outcome[] | undefined,
   signal: AbortSignal,
 ): Promise<Applied> {
-  const listed = new Map(record.listed.map((entry) => [identityOf(entry), entry]));
+  const listed = new Set(record.listed.map(identityOf));
   const complete = new Set(
     work.status?.resourceStatus?.manifests
       ?.filter(({ conditions }) => findCondition(conditions, "Complete")?.status === "True")
       .map(({ resourceMeta }) => identityOf(resourceMeta)),
   );
 
+  const claim = claimer(client, record, targets, work.spec?.executor === undefined, signal);
+
   const applyOne = async (target: Target): Promise<Unstructured | undefined> => {
-    const { meta, owned } = target;
+    const { meta } = target;
     const identity = identityOf(meta);
     if (target.error) throw target.error;
     if (complete.has(identity)) return undefined;
     if (work.spec?.executor) await checkExecutor(client, work.spec.executor, target, signal);
-    const claim = async (live: Unstructured | undefined, fieldManager?: string): Promise<void> => {
-      const held = record.claims.get(identity);
-      if (!owned || (live && live.metadata?.uid === listed.get(identity)?.uid)) return;
-      if (held && (!fieldManager || held.fieldManager === fieldManager)) return;
-      // Those of later manifests go into the same write.
-      const claims = new Map([
-        ...claimsFor(targets, listed).map((each) => [identityOf(each), each] as const),
-        ...record.claims,
-      ]);
-      await record.setClaims([...claims.set(identity, { ...entryFor(meta), fieldManager }).values()]);
-    };
     return applyTarget(target, {
       resource: resourceAt(client, meta),
       owner: record.owner,
       listed: listed.has(identity),
       appliedVersion: earlier?.[meta.ordinal]?.version,
-      claim,
+      claim: (live) => claim(target, live),
       signal,
     });
   };

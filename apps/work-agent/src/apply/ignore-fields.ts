@@ -34,7 +34,7 @@ function removeByPointer(object: Fields, pointer: string): void {
   const parent = keys.slice(1).reduce(child, object);
   if (isFields(parent)) delete parent[last];
   if (!Array.isArray(parent)) return;
-  if (!/^\d+$/.test(last)) throw new Error(`"${last}" is not an index of a list`);
+  if (!/^-?\d+$/.test(last) || parent.at(Number(last)) === undefined) throw new Error(`the list has no item "${last}"`);
   parent.splice(Number(last), 1);
 }
 

@@ -5,7 +5,7 @@ import { isFields, without } from "../json.ts";
 import { SPEC_HASH, specHash, withoutIgnored } from "./ignore-fields.ts";
 import { contentOf, isReplaceable, objectToCreate, objectToUpdate } from "./merge.ts";
 import { ownersWith, setOwner } from "./owners.ts";
-import { InvalidManifest, type Target } from "./targets.ts";
+import { fieldManagerOf, InvalidManifest, type Target } from "./targets.ts";
 
 export interface ApplyContext {
   readonly resource: Resource<Unstructured>;
@@ -14,11 +14,8 @@ export interface ApplyContext {
   readonly listed: boolean;
   /** The `versionOf` the object after the last apply of this same manifest. */
   readonly appliedVersion: string | undefined;
-  /**
-   * Must finish before a write that may give the record an object. `fieldManager` says that the write creates the
-   * object and cannot name its owner.
-   */
-  claim(live: Unstructured | undefined, fieldManager?: string): Promise<void>;
+  /** Must finish before a write that may give the record an object. `live` is undefined if that write creates it. */
+  claim(live: Unstructured | undefined): Promise<void>;
   readonly signal: AbortSignal;
 }
 
@@ -100,8 +97,8 @@ function withoutNullTimes(value: unknown, key?: string): unknown {
 
 async function serverSideApply(target: Target, context: ApplyContext): Promise<Unstructured> {
   const { resource, owner, signal } = context;
-  const { force, fieldManager: named, ignoreFields } = target.config.updateStrategy?.serverSideApply ?? {};
-  const fieldManager = named || "work-agent";
+  const { force, ignoreFields } = target.config.updateStrategy?.serverSideApply ?? {};
+  const fieldManager = fieldManagerOf(target);
   let wanted = withoutNullTimes(target.manifest) as Unstructured;
   const later = ignoreFields?.length ? withoutIgnored(wanted, ignoreFields) : undefined;
   const live = await resource.find(target.meta, { signal });
@@ -112,7 +109,7 @@ async function serverSideApply(target: Target, context: ApplyContext): Promise<U
     wanted = { ...content, metadata: { ...metadata, annotations: { ...metadata?.annotations, [SPEC_HASH]: hash } } };
     unchanged = live?.metadata?.annotations?.[SPEC_HASH] === hash;
   }
-  await context.claim(live, live ? undefined : fieldManager);
+  await context.claim(live);
   let object: Unstructured | undefined = unchanged ? live : undefined;
   object ??= await resource.apply(wanted, { fieldManager, force, signal }).catch((error: unknown) => {
     throw hasCode(error, "CONFLICT") ? new InvalidManifest((error as ApiError).status.message) : error;

@@ -35,6 +35,10 @@ export function inApplyOrder(targets: readonly Target[]): Target[] {
   return targets.toSorted((a, b) => rank(a) - rank(b));
 }
 
+export function fieldManagerOf({ config }: Target): string {
+  return config.updateStrategy?.serverSideApply?.fieldManager || "work-agent";
+}
+
 export function resourceAt(
   client: Client,
   { group, version, resource, namespace }: AppliedResource,

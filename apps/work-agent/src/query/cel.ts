@@ -1,5 +1,6 @@
 import { Environment } from "@marcbachmann/cel-js";
-import { fieldOf, isFields } from "../json.ts";
+import { RE2JS } from "re2js";
+import { isFields } from "../json.ts";
 import { TimeLimitError, withTimeLimit } from "./time-limit.ts";
 
 const MAX_PROGRAMS = 2000;
@@ -8,8 +9,17 @@ const REST_MS = 300_000;
 
 /** Functions of upstream's CEL environment that are missing here. */
 const MISSING =
-  /\b(quantity|isQuantity|url|isURL|ip|isIP|cidr|isCIDR|semver|isSemver|format|format\.\w+|ip\.isCanonical|strings\.quote|find|findAll)\s*\(/;
+  /\b(quantity|isQuantity|url|isURL|ip|isIP|cidr|isCIDR|semver|isSemver|format|format\.\w+|ip\.isCanonical|strings\.quote)\s*\(/;
 const STRING_LITERALS = /"""[^]*?"""|'''[^]*?'''|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'/g;
+
+/** The library's `matches` takes JavaScript's patterns and cannot be replaced, so calls are sent to one that takes RE2's. */
+const MATCHES_CALL = new RegExp(String.raw`(${STRING_LITERALS.source})|\bmatches(?=\s*\()`, "g");
+
+function* matchesOf(text: string, pattern: string): Generator<string> {
+  for (const matcher = RE2JS.compile(pattern).matcher(text); matcher.find();) yield matcher.group() ?? "";
+}
+
+const matches = (text: string, pattern: string): boolean => !matchesOf(text, pattern).next().done;
 
 function extreme(list: readonly bigint[], sign: 1 | -1): bigint {
   if (list.length === 0) throw new Error("min or max called on an empty list");
@@ -19,12 +29,21 @@ function extreme(list: readonly bigint[], sign: 1 | -1): bigint {
 const environment = new Environment({ enableOptionalTypes: true, homogeneousAggregateLiterals: false })
   .registerVariable("object", "dyn")
   .registerFunction("hasConditions(dyn): bool", (status: unknown) => {
-    const conditions: unknown = status instanceof Map ? status.get("conditions") : fieldOf(status, "conditions");
+    const conditions: unknown = status instanceof Map && status.get("conditions");
     return Array.isArray(conditions) && conditions.length > 0;
   })
   .registerFunction("string.replace(string, string): string", (text: string, from: string, to: string) =>
     text.replaceAll(from, () => to),
   )
+  .registerFunction("string.matchesRe2(string): bool", matches)
+  .registerFunction("matchesRe2(string, string): bool", matches)
+  .registerFunction("string.find(string): string", (text: string, pattern: string) => {
+    const [first = ""] = matchesOf(text, pattern);
+    return first;
+  })
+  .registerFunction("string.findAll(string): list<string>", (text: string, pattern: string) => [
+    ...matchesOf(text, pattern),
+  ])
   .registerFunction("string.charAt(int): string", (text: string, at: bigint) => Array.from(text)[Number(at)] ?? "")
   .registerFunction("string.reverse(): string", (text: string) => Array.from(text).reverse().join(""))
   .registerFunction("list.indexOf(dyn): int", (list: unknown[], item: unknown) => BigInt(list.indexOf(item)))
@@ -62,14 +81,18 @@ export function missingFunction(expression: string): string | undefined {
 
 function compile(expression: string, hasResult: boolean): Program {
   const id = `${hasResult} ${expression}`;
-  const program = programs.get(id) ?? { run: (hasResult ? withResult : environment).parse(expression) };
+  const program = programs.get(id) ?? {
+    run: (hasResult ? withResult : environment).parse(
+      expression.replaceAll(MATCHES_CALL, (_, literal?: string) => literal ?? "matchesRe2"),
+    ),
+  };
   programs.delete(id);
   programs.set(id, program);
   if (programs.size > MAX_PROGRAMS) programs.delete(programs.keys().next().value!);
   return program;
 }
 
-/** Throws with a message of one line. */
+/** Throws with a message of one line, which for a missing key or item is worded as cel-go words it. */
 export function evaluate(expression: string, variables: Variables): unknown {
   let program: Program | undefined;
   try {
@@ -79,6 +102,11 @@ export function evaluate(expression: string, variables: Variables): unknown {
   } catch (error) {
     if (program && error instanceof TimeLimitError) program.resting = { error, until: performance.now() + REST_MS };
     const [line = ""] = (error as Error).message.split("\n");
-    throw new Error(line.replace(/^[A-Z](?=[a-z])/, (letter) => letter.toLowerCase()));
+    throw new Error(
+      line
+        .replace(/^[A-Z](?=[a-z])/, (letter) => letter.toLowerCase())
+        .replace(/^no such key: index out of bounds, index (\S+).*/, "index out of bounds: $1")
+        .replaceAll("matchesRe2", "matches"),
+    );
   }
 }

@@ -2,6 +2,7 @@ import { hasCode, retryOnConflict, type Client, type OwnerReference, type Unstru
 import type { AppliedResource } from "../api.ts";
 import { isRecord, setOwner } from "../apply/owners.ts";
 import { resourceAt } from "../apply/targets.ts";
+import { inBatches } from "../in-batches.ts";
 import { fieldOf } from "../json.ts";
 import { identityOf } from "../manifest-config.ts";
 import { entryFor, type Claim, type WorkRecord } from "./record.ts";
@@ -65,29 +66,30 @@ export async function settleRecord(
   const listed = new Map(wanted.map((entry) => [identityOf(entry), entry]));
   // One object can be served under two groups.
   const wantedUids = new Set(wanted.map(({ uid }) => uid));
-  const claims: Claim[] = [];
+  const leftOver = [...new Map<string, Claim>([...before, ...record.claims])].filter(
+    ([identity, { uid }]) => !listed.has(identity) && !(uid && wantedUids.has(uid)),
+  );
   const errors: unknown[] = [];
-  let done = true;
-  for (const [identity, entry] of new Map<string, Claim>([...before, ...record.claims])) {
-    if (listed.has(identity) || (entry.uid && wantedUids.has(entry.uid))) continue;
+  const outcomes = await inBatches(leftOver, async ([, entry]) => {
     const fate = fateOf(entry);
-    if (fate === "forget") continue;
+    if (fate !== "remove") return fate;
     try {
-      if (fate === "remove") {
-        const leaving = await letGo(client, entry, record.owner, signal);
-        if (leaving) listed.set(identity, leaving);
-        done &&= !leaving;
-        continue;
-      }
+      return await letGo(client, entry, record.owner, signal);
     } catch (error) {
       signal.throwIfAborted();
       errors.push(error);
+      return "keep";
     }
-    if (before.has(identity)) listed.set(identity, before.get(identity)!);
-    if (record.claims.has(identity)) claims.push(entry);
+  });
+  const claims: Claim[] = [];
+  for (const [at, [identity, entry]] of leftOver.entries()) {
+    const outcome = outcomes[at];
+    const stays = outcome === "keep" ? before.get(identity) : outcome === "forget" ? undefined : outcome;
+    if (stays) listed.set(identity, stays);
+    if (outcome === "keep" && record.claims.has(identity)) claims.push(entry);
   }
   await record.setListed([...listed.values()]);
   await record.setClaims(claims);
   if (errors.length > 0) throw errors[0];
-  return done;
+  return outcomes.every((outcome) => typeof outcome !== "object");
 }

@@ -38,12 +38,13 @@ export async function retireRecord(
 
 /**
  * Moves a record whose work is missing, or that another hub's work made, towards eviction. Gives the time until the
- * next step. Neither the mark nor the deletion happens without a word from the hub.
+ * next step. Neither the mark nor the deletion happens without a word from the hub: that the work is absent, or a
+ * work of the same name that has `superseded` it and has had its chance to adopt the objects.
  */
 export async function evict(
   record: WorkRecord,
   driver: WorkDriver,
-  graceMs: number,
+  { graceMs, superseded }: { graceMs: number; superseded: boolean },
   signal: AbortSignal,
 ): Promise<number> {
   const { spec, status } = record.object;
@@ -51,12 +52,7 @@ export async function evict(
   const askAgainMs = Math.max(1000, Math.min(ASK_AGAIN_MS, graceMs));
   const leftMs = Date.parse(status?.evictionStartTime ?? "") + graceMs - Date.now();
   if (leftMs > 0) return leftMs;
-  if (!(await driver.provesAbsent(name, { signal }))) {
-    // A new hub's work of the same name first has to adopt the objects.
-    const work = spec.hubHash === driver.hubHash ? undefined : driver.get(name);
-    const applied = work?.status?.conditions?.some(({ type }) => type === "Applied");
-    if (!applied) return askAgainMs;
-  }
+  if (!(await driver.provesAbsent(name, { signal })) && !superseded) return askAgainMs;
   if (Number.isNaN(leftMs)) {
     await record.setEvictionStart(timestamp());
     return graceMs;

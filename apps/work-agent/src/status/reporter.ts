@@ -3,6 +3,7 @@ import { findCondition } from "@kubeloom/controller";
 import type { ObjectReader, Reading } from "@kubeloom/object-reader";
 import type { ManifestWork, ResourceMeta } from "../api.ts";
 import type { WorkDriver } from "../drivers/driver.ts";
+import { inBatches } from "../in-batches.ts";
 import type { Config } from "../manifest-config.ts";
 import type { FeedbackOptions } from "./feedback.ts";
 import { entriesAfter, generationOf, observed, workStatus, type Pass } from "./work-status.ts";
@@ -23,13 +24,12 @@ export async function reportStatus(
   { pass, configFor, readings, poll }: Report,
   signal: AbortSignal,
 ): Promise<ManifestWork | undefined> {
-  const manifests = [];
-  for (const [ordinal, entry] of entriesAfter(work, pass).entries()) {
+  const manifests = await inBatches(entriesAfter(work, pass), async (entry, ordinal) => {
     const config = configFor(entry.resourceMeta);
     const due = poll || config.feedbackScrapeType === "Watch" || !findCondition(entry.conditions, "Available");
     const reading = readings?.[ordinal] ?? (due ? await reader.get(entry.resourceMeta, { signal }) : undefined);
-    manifests.push(reading ? observed(entry, reading, config, generationOf(work), feedback) : entry);
-  }
+    return reading ? observed(entry, reading, config, generationOf(work), feedback) : entry;
+  });
   const status = workStatus(work, pass, manifests);
   return isDeepStrictEqual(status, work.status) ? work : driver.writeStatus(work, status, { signal });
 }

@@ -1,0 +1,56 @@
+import type { Client, Unstructured } from "@kubeloom/client";
+import { fieldManagerOf, resourceAt, type Target } from "../apply/targets.ts";
+import { inBatches } from "../in-batches.ts";
+import { identityOf } from "../manifest-config.ts";
+import { entryFor, type Claim, type WorkRecord } from "./record.ts";
+
+const mayOwn = ({ owned, config }: Target): boolean => owned && config.updateStrategy?.type !== "ReadOnly";
+const isServerSide = ({ config }: Target): boolean => config.updateStrategy?.type === "ServerSideApply";
+
+/** A claim for each object that applying these manifests may give to a record. */
+export function claimsFor(targets: readonly Target[]): Claim[] {
+  return targets.filter(mayOwn).map(({ meta }) => entryFor(meta));
+}
+
+/**
+ * Gives the function that stores a manifest's claim, unless the record knows of its object already. The claims that
+ * other manifests will need go into the same write. Only with `lookAhead` does that extend to server-side creations,
+ * whose claims suffice to delete an object: that must not happen for a manifest that an executor may yet be refused.
+ */
+export function claimer(
+  client: Client,
+  record: WorkRecord,
+  targets: readonly Target[],
+  lookAhead: boolean,
+  signal: AbortSignal,
+): (target: Target, live: Unstructured | undefined) => Promise<void> {
+  const listed = new Map(record.listed.map((entry) => [identityOf(entry), entry.uid]));
+  const isAbsent = ({ meta }: Target): Promise<boolean> =>
+    resourceAt(client, meta)
+      .find(meta, { signal })
+      .then(
+        (found) => !found,
+        () => false,
+      );
+
+  return async (target, live) => {
+    const identity = identityOf(target.meta);
+    const held = record.claims.get(identity);
+    const createsBare = !live && isServerSide(target);
+    if (!target.owned || (live && live.metadata?.uid === listed.get(identity))) return;
+    if (held && (!createsBare || held.fieldManager === fieldManagerOf(target))) return;
+
+    // Where one listed object has gone, others may have too.
+    const likely = listed.has(identity) ? targets : targets.filter(({ meta }) => !listed.has(identityOf(meta)));
+    const others =
+      createsBare && lookAhead ? likely.filter((each) => each !== target && mayOwn(each) && isServerSide(each)) : [];
+    const absent = await inBatches(others, isAbsent);
+    const bare = createsBare ? [target, ...others.filter((_, at) => absent[at])] : [];
+    const claims = [
+      ...claimsFor(likely),
+      ...record.claims.values(),
+      ...bare.map((each) => ({ ...entryFor(each.meta), fieldManager: fieldManagerOf(each) })),
+    ];
+    await record.setClaims([...new Map(claims.map((claim) => [identityOf(claim), claim])).values()]);
+  };
+}
