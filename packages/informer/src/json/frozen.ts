@@ -64,7 +64,7 @@ export function assemble(
 
 /** A quick test: the last pair, which no duplicate key overrides, mostly shows a difference. */
 function mayEqual(template: JsonObject, pairs: readonly unknown[], from: number, to: number): boolean {
-  return from === to || Object.is(pairs[to - 1], template[pairs[to - 2] as string]);
+  return from === to || Object.is(pairs[to - 1], own(template, pairs[to - 2] as string));
 }
 
 function hasSameMembers(object: JsonObject, template: JsonObject): boolean {
