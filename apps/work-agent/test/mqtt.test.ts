@@ -169,7 +169,7 @@ test(
     }
     calm = true;
 
-    const names = [...wanted.keys()].sort();
+    const names = [...wanted.keys()].map(String).sort();
     const isCurrent = ({ metadata, status }) =>
       status?.conditions.some(
         (each) =>

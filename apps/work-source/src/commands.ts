@@ -35,9 +35,10 @@ async function carryOut(options: Options, signal: AbortSignal, { keys, write, go
       scope,
       passive: true,
       onError: (error) => failed.abort(error),
-      // Of the events that it hears, most are about works that it has not loaded.
-      onDrop: ({ type, message }) =>
-        void (/\.spec\.(?!resync_request)/.test(type ?? "") && failed.abort(new Error(message))),
+      // Only its own events count. Most of those that it hears are about works that it has not loaded.
+      onDrop({ type = "", message }) {
+        if (/\.spec\.(create|update|delete)_request$/.test(type)) failed.abort(new Error(message));
+      },
     },
     async (source) => {
       console.log(write(source).join("\n"));
@@ -177,7 +178,9 @@ const serve: Command = async (options, signal) => {
           `Dropped an event: ${message}`,
         ),
       onError: (error) => logger.error(messageOf(error)),
-      onStatus: ({ state }) => void (state === "connected" && logger.info("Connected to the broker")),
+      onStatus({ state }) {
+        if (state === "connected") logger.info("Connected to the broker");
+      },
     },
     (source) => {
       logger.info({ works: source.store.size, db: options.db }, "Loaded the works");

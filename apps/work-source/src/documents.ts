@@ -53,7 +53,7 @@ function inexactNumber(document: Document): string | undefined {
 function parse(file: string, bytes: Uint8Array): Located[] {
   let content;
   try {
-    content = new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+    content = new TextDecoder("utf-8", { fatal: true }).decode(bytes).replaceAll(/\r\n?/g, "\n");
   } catch {
     // Reported below.
   }

@@ -237,7 +237,7 @@ describe("the binding", () => {
       data: {},
     });
     await structured("sources/source1/clusters/cluster1/agentevents", status);
-    await structured("sources/source1/clusters/cluster2/agentevents", { ...status, originalsource: "source2" });
+    await structured("sources/source1/clusters/cluster2/agentevents", status.cloneWith({ originalsource: "source2" }));
     await expect.poll(() => source.drops.filter(({ reason }) => reason === "misaddressed")).toHaveLength(2);
     expect(source.store.get("cluster2/a").status).toBeUndefined();
   });

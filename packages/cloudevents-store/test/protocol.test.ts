@@ -256,6 +256,15 @@ describe("a source", () => {
     expect([source.reasons(), messageIn(source.store.get("cluster1/a"))]).toEqual([["stale", "duplicate"], "same"]);
   });
 
+  test("recovers from a status that was sent by a clock far in the future", async () => {
+    const { source, agent } = await setUp();
+    source.apply([work("a")]);
+    const nextYear = String(BigInt(nextSequenceId()) + ((365n * 86_400_000n) << 22n));
+    await agent.status("a", 1, statusWith("wrong clock"), { sequenceid: nextYear });
+    await agent.status("a", 1, statusWith("right clock"));
+    expect(messageIn(source.store.get("cluster1/a"))).toBe("right clock");
+  });
+
   test("drops statuses that are malformed, too new, unknown or from elsewhere", async () => {
     const { source, agent } = await setUp();
     source.apply([work("a")]);
@@ -307,7 +316,9 @@ describe("a source", () => {
     source.delete(["cluster1/going"]);
     const answers = await agent.list({ same: 1, newer: 1, going: 1 });
     expect(
-      answers.map(({ attributes }) => [JSON.parse(attributes.metadata).name, "deletiontimestamp" in attributes]).sort(),
+      answers
+        .map(({ attributes }) => [JSON.parse(attributes.metadata).name, "deletiontimestamp" in attributes])
+        .sort(([a], [b]) => a.localeCompare(b)),
     ).toEqual([
       ["going", true],
       ["missing", false],
@@ -419,7 +430,7 @@ describe("both ends", () => {
       let calm = false;
       const transport = meddling(broker, (_, pass) => {
         if (calm) return pass();
-        for (let copies = Math.floor(random() * 3); copies > 0; copies--) setTimeout(pass, random() * 20);
+        for (let copies = Math.floor(random() * 3); copies > 0; copies--) setTimeout(() => pass(), random() * 20);
       });
       /** What the agent's controller has put on the cluster. It outlives the agent. */
       const [spoke, wanted, journal] = [new Map(), new Map(), memoryJournal()];

@@ -156,7 +156,9 @@ describe("watching", () => {
       reconcile: async (key) =>
         store.get(key) &&
         withFinalizer(store, store.get(key), "cleanup", {
-          apply: async (object) => void (await patchStatus(store, object, ({ spec }) => ({ size: spec.size }))),
+          async apply(object) {
+            await patchStatus(store, object, ({ spec }) => ({ size: spec.size }));
+          },
           cleanup: () => void cleaned.push(key),
         }),
     });

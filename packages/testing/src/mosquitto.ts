@@ -42,7 +42,9 @@ export async function startMosquitto({
   const port = await freePort();
   const scratch = await scratchDirectory();
   let server: ManagedProcess | undefined;
-  const kill = async (): Promise<void> => void (await server?.stop());
+  const kill = async (): Promise<void> => {
+    await server?.stop();
+  };
   const undo = new Undo();
   undo.push(() => scratch.remove());
   undo.push(kill);

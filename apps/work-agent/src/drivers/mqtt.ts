@@ -29,8 +29,9 @@ export const createMqttDriver: CreateDriver = async ({ config: file, clusterName
     id: clientId ?? `${clusterName}-work-agent`,
     onDrop: ({ message, ...drop }) => logger.info({ ...drop }, `Dropped an event: ${message}`),
     onError: (err) => logger.error({ err }, "The link to the broker failed, and will be retried"),
-    onStatus: ({ state }) =>
-      void (state === "connected" && logger.info({ broker: config.brokerHost }, "Connected to the broker")),
+    onStatus({ state }) {
+      if (state === "connected") logger.info({ broker: config.brokerHost }, "Connected to the broker");
+    },
     signal,
   });
   const { store } = agent;

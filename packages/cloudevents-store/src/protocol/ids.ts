@@ -12,6 +12,7 @@ export function resourceId(source: string, resource: string, cluster: string, na
 }
 
 const SNOWFLAKE_EPOCH = 1_288_834_974_657;
+const MAX_SKEW_MS = 86_400_000;
 const NODE_BITS = 0x3ffn << 12n;
 const OUR_NODE = 1n << 12n;
 let [lastMs, counter] = [0, 0];
@@ -31,5 +32,7 @@ export function compareSequenceIds(id: string, stored: string | undefined): numb
   if (stored === undefined) return 1;
   const [ours, theirs] = [BigInt(stored), BigInt(id)];
   if ((ours ^ theirs) & NODE_BITS) throw invalid("The attribute sequenceid", "is from another node than the last one");
-  return Number(theirs - ours);
+  // An id from a clock that was once far ahead would otherwise shut out every later status.
+  const horizon = BigInt(Date.now() + MAX_SKEW_MS - SNOWFLAKE_EPOCH) << 22n;
+  return ours > horizon && theirs <= horizon ? 1 : Number(theirs - ours);
 }

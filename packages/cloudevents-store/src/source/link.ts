@@ -57,7 +57,7 @@ export class SourceLink<T extends Resource> {
     const role: Role = {
       dataType: codec.dataType,
       receive: (event) => this.#receive(event),
-      answerResync: (event) => void (passive || this.#answerResync(event)),
+      answerResync: (event) => (passive ? undefined : this.#answerResync(event)),
       resyncRequests: passive ? undefined : (justConnected) => this.#resyncRequests(justConnected),
       deliver: (key, send) => this.#deliver(key, send),
       linkChanged: (error) => table.setFailure(error),
@@ -148,7 +148,7 @@ export class SourceLink<T extends Resource> {
     const gone = codec.confirmsDeletion(status);
     const { clustername: cluster, originalsource } = event.attributes;
     /** The agent is wrong about whether the resource should exist. */
-    const correct = (): void => void (passive || this.send(id, RESYNC_RESPONSE));
+    const correct = (): void => (passive ? undefined : this.send(id, RESYNC_RESPONSE));
 
     this.#ledger.change(() => {
       const record = this.#ledger.get(id);

@@ -218,10 +218,12 @@ export class ResourceStore<T extends Resource> implements ReadableStore<T> {
     if (ordered ? generation < generationOf(stored) : this.#predates(id, origin)) return "stale";
     const { name, namespace } = stored.metadata!;
     const finalizers = this.#note(resource, origin, stored);
-    const metadata = { ...resource.metadata, name, namespace, finalizers };
-    return this.#table.put({ ...resource, metadata, status: stored.status ?? resource.status }) === stored
-      ? "duplicate"
-      : "applied";
+    const merged = {
+      ...resource,
+      metadata: { ...resource.metadata, name, namespace, finalizers },
+      status: stored.status ?? resource.status,
+    };
+    return this.#table.put(merged) === stored ? "duplicate" : "applied";
   }
 
   #receiveDelete(resource: T, stored: T | undefined, taken: boolean, origin: Origin): Outcome {

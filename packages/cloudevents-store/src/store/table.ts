@@ -31,6 +31,12 @@ interface Watcher<T> {
   wake: (() => void) | undefined;
 }
 
+/** Whether two objects that share all their equal parts differ in one field at most. */
+function sameBut<O extends object>(field: keyof O, a: O, b: O): boolean {
+  for (const key in a) if (key !== field && a[key] !== b[key]) return false;
+  return Object.keys(a).length === Object.keys(b).length;
+}
+
 /** Frozen objects by key and by id, and those who watch them. It applies no rules. */
 export class Table<T extends Resource> implements ReadableStore<T> {
   readonly description: string;
@@ -69,10 +75,11 @@ export class Table<T extends Resource> implements ReadableStore<T> {
   put(object: T): T {
     const key = objectKey(object);
     const previous = this.#byKey.get(key);
-    let stored = share(withMetadata(object, { resourceVersion: previous?.metadata?.resourceVersion ?? "" }), previous);
-    if (stored === previous) return stored;
-    const metadata = Object.freeze({ ...stored.metadata, resourceVersion: String(++this.#version) });
-    stored = Object.freeze({ ...stored, metadata });
+    const stored = share(withMetadata(object, { resourceVersion: String(this.#version + 1) }), previous);
+    const metadata = stored.metadata!;
+    if (previous && sameBut("metadata", stored, previous) && sameBut("resourceVersion", metadata, previous.metadata!))
+      return previous;
+    this.#version++;
     this.#byKey.set(key, stored);
     if (metadata.uid) this.#byId.set(metadata.uid, stored);
     for (const watcher of this.#watchers) {

@@ -40,26 +40,34 @@ async function storeRates(size: number, rates: Rates): Promise<void> {
   const store = new ResourceStore<ManifestWork>();
   const informer = new Informer(store);
   let heard = 0;
-  informer.subscribe(() => void heard++);
+  informer.subscribe(() => heard++);
   await informer.ready();
   const [first, second] = [works(size, 1), works(size, 2)];
   const deletes = second.map(({ metadata }) => ({
     metadata: { ...metadata, deletionTimestamp: "2026-01-01T00:00:00Z" },
   }));
-  const received = [
-    await rate(first, (work) => store.receive("Added", work)),
-    await rate(second, (work) => store.receive("Modified", work)),
-  ];
+  const receiveAll = async (into: ResourceStore<ManifestWork>, label: string): Promise<void> => {
+    let took = 0;
+    for (const [action, events] of [
+      ["Added", first],
+      ["Modified", second],
+      ["Deleted", deletes],
+    ] as const) {
+      const perSecond = await rate<ManifestWork>(events, (work) => into.receive(action, work));
+      rates.set(`receive ${action}, ${label}`, perSecond);
+      took += size / perSecond;
+    }
+    rates.set(`receive all three, ${label}`, (3 * size) / took);
+  };
+  await receiveAll(new ResourceStore(), "the store alone");
+  await receiveAll(store, "through to a subscriber");
+
+  rates.set("add", await rate(first, (work) => store.add(work)));
+  rates.set("update", await rate(second, (work) => store.update(work)));
   rates.set("get", await rate(first, ({ metadata }) => store.get(`cluster1/${metadata?.name}`)));
   const late = new Informer(store);
   rates.set("a new informer's snapshot, objects", size / (await seconds(() => late.ready())));
   await late.stop();
-  received.push(await rate(deletes, (work) => store.receive("Deleted", work)));
-  ["Added", "Modified", "Deleted"].forEach((action, at) => rates.set(`receive ${action}`, received[at]!));
-  rates.set("receive, all three", 3 / received.reduce((sum, each) => sum + 1 / each, 0));
-
-  rates.set("add", await rate(first, (work) => store.add(work)));
-  rates.set("update", await rate(second, (work) => store.update(work)));
   rates.set(
     "list by a label",
     await rate(first, ({ metadata }) => store.list({ labelSelector: `app=${metadata?.name}` })),

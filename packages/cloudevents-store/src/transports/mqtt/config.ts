@@ -130,7 +130,9 @@ function parse(content: string): unknown {
       );
     // Every value is taken as it was typed, so that a password may be 007 or true.
     visit(document, {
-      Scalar: (_, node) => void (["number", "boolean"].includes(typeof node.value) && (node.value = node.source)),
+      Scalar(_, node) {
+        if (typeof node.value === "number" || typeof node.value === "boolean") node.value = node.source;
+      },
     });
     try {
       return [document.toJS() as unknown].filter((value) => value !== null);

@@ -98,7 +98,7 @@ async function connect(
   client.on("disconnect", ({ reasonCode = 0 }) =>
     fail(`it hung up (${(ReasonCodes as Record<number, string>)[reasonCode] || reasonCode})`),
   );
-  client.on("message", (_topic, _payload, packet) => void (failure ?? receive(config, listener, packet)));
+  client.on("message", (_topic, _payload, packet) => (failure ? undefined : receive(config, listener, packet)));
   const unlisten = onAbort(signal, () => fail("it was closed here"));
 
   const { properties: limits = {} } = await step<IConnackPacket>((resolve) => client.once("connect", resolve));
