@@ -285,6 +285,61 @@ importers:
         specifier: ^5.17.0
         version: 5.17.0(supports-color@7.2.0)
 
+  apps/cli:
+    dependencies:
+      '@kubeloom/crd-watch':
+        specifier: workspace:^
+        version: link:../crd-watch
+      '@kubeloom/demo':
+        specifier: workspace:^
+        version: link:../demo
+      '@kubeloom/fleet-search':
+        specifier: workspace:^
+        version: link:../fleet-search
+      '@kubeloom/work-agent':
+        specifier: workspace:^
+        version: link:../work-agent
+      '@kubeloom/work-source':
+        specifier: workspace:^
+        version: link:../work-source
+      '@kubeloom/workspace-controller':
+        specifier: workspace:^
+        version: link:../workspace-controller
+    devDependencies:
+      '@kubeloom/client':
+        specifier: workspace:^
+        version: link:../../packages/client
+      '@kubeloom/cloudevents-store':
+        specifier: workspace:^
+        version: link:../../packages/cloudevents-store
+      '@kubeloom/controller':
+        specifier: workspace:^
+        version: link:../../packages/controller
+      '@kubeloom/crd-controller':
+        specifier: workspace:^
+        version: link:../../packages/crd-controller
+      '@kubeloom/indexer':
+        specifier: workspace:^
+        version: link:../../packages/indexer
+      '@kubeloom/informer':
+        specifier: workspace:^
+        version: link:../../packages/informer
+      '@kubeloom/multicluster':
+        specifier: workspace:^
+        version: link:../../packages/multicluster
+      '@kubeloom/object-reader':
+        specifier: workspace:^
+        version: link:../../packages/object-reader
+      '@kubeloom/testing':
+        specifier: workspace:^
+        version: link:../../packages/testing
+      '@kubeloom/wildcard-cache':
+        specifier: workspace:^
+        version: link:../../packages/wildcard-cache
+      '@kubeloom/workqueue':
+        specifier: workspace:^
+        version: link:../../packages/workqueue
+
   apps/crd-watch:
     dependencies:
       '@kubeloom/client':
@@ -622,9 +677,6 @@ importers:
         specifier: workspace:^
         version: link:../multicluster
     devDependencies:
-      '@kubeloom/controller':
-        specifier: workspace:^
-        version: link:../controller
       '@kubeloom/testing':
         specifier: workspace:^
         version: link:../testing

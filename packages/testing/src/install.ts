@@ -7,7 +7,7 @@ import { promisify } from "node:util";
 
 export const run = promisify(execFile);
 
-export function cachePath(name: string): string {
+function cachePath(name: string): string {
   const { KUBELOOM_CACHE, XDG_CACHE_HOME } = process.env;
   return join(KUBELOOM_CACHE || join(XDG_CACHE_HOME || join(homedir(), ".cache"), "kubeloom"), name);
 }
