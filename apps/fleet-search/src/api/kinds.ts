@@ -1,0 +1,46 @@
+import { hasCode, type ApiResource, type Client } from "@kubeloom/client";
+import type { KindName, MultiCluster } from "@kubeloom/multicluster";
+import type { ResourcePath } from "./request.ts";
+import { Refusal } from "./respond.ts";
+
+/** Finds the kind behind a path: from what the members have called it, else from the hub. */
+export class KindFinder {
+  readonly #fleet: MultiCluster;
+  readonly #hub: Client | undefined;
+  readonly #learnt = new Map<string, ApiResource>();
+
+  constructor(fleet: MultiCluster, hub: Client | undefined) {
+    this.#fleet = fleet;
+    this.#hub = hub;
+    fleet.onStatus((cluster) => {
+      for (const { resolved } of fleet.status(cluster)?.resources ?? [])
+        if (resolved) this.#learnt.set(`${resolved.apiVersion}/${resolved.resource}`, resolved);
+    });
+  }
+
+  async find({ apiVersion, resource, namespace }: ResourcePath): Promise<KindName> {
+    const discovery = this.#hub?.discovery;
+    const found =
+      this.#learnt.get(`${apiVersion}/${resource}`) ??
+      discovery?.known({ apiVersion, resource, namespaced: true }) ??
+      (await discovery?.resources(apiVersion))?.find((each) => each.resource === resource);
+    if (found && namespace && !found.namespaced) throw new Refusal(400, `${found.kind} has no namespaces.`);
+    if (found) return { apiVersion, kind: found.kind };
+    const silent = this.#fleet.clusters.filter((name) => this.#unanswered(name, apiVersion));
+    if (silent.length > 0)
+      throw new Refusal(
+        503,
+        `Cannot tell what "${resource}" is: ${silent.slice(0, 20).join(", ")} gave no answer yet.`,
+      );
+    const remedy = this.#hub ? "Name its kind in a ResourceRegistry" : "Name its kind with --kinds";
+    throw new Refusal(400, `No resource "${resource}" is known in ${apiVersion}. ${remedy}.`);
+  }
+
+  #unanswered(cluster: string, apiVersion: string): boolean {
+    return this.#fleet
+      .status(cluster)!
+      .resources.some(
+        (each) => each.apiVersion === apiVersion && !each.resolved && !hasCode(each.error, "UNKNOWN_KIND"),
+      );
+  }
+}

@@ -1,0 +1,115 @@
+import { once } from "node:events";
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import { createServer as createSecureServer } from "node:https";
+import { isIPv6, type AddressInfo } from "node:net";
+import { messageOf } from "@kubeloom/client";
+import type { Logger } from "@kubeloom/controller";
+import type { Hub } from "../hub/hub.ts";
+import { ASSETS, POLICY } from "../page/assets.ts";
+import { checkHost, Gate } from "./access.ts";
+import { clusterHealth } from "./health.ts";
+import { KindFinder } from "./kinds.ts";
+import { parsePath, parseQuery } from "./request.ts";
+import { begin, Refusal, sendJson, sendStatus } from "./respond.ts";
+import { list, watch, type Searchable, type Target } from "./search.ts";
+
+export const SEARCH_PATH = "/apis/search.karmada.io/v1alpha1/search";
+
+export interface ServerOptions extends Searchable {
+  readonly hub: Hub | undefined;
+  /** With it, every caller is authorised on the hub. */
+  readonly tls: { readonly cert: string; readonly key: string } | undefined;
+  readonly logger: Logger;
+}
+
+/** The search API and the page. */
+export class SearchServer {
+  readonly #options: ServerOptions;
+  readonly #server: ReturnType<typeof createServer | typeof createSecureServer>;
+  readonly #kinds: KindFinder;
+  readonly #gate: Gate | undefined;
+
+  constructor(options: ServerOptions) {
+    const { tls, hub, fleet } = options;
+    this.#options = options;
+    this.#kinds = new KindFinder(fleet, hub?.pool.client);
+    this.#gate = tls && new Gate(hub!.pool.client);
+    try {
+      this.#server = tls ? createSecureServer(tls) : createServer();
+    } catch (cause) {
+      throw new Error(`The TLS certificate and key cannot be used: ${messageOf(cause)}`, { cause });
+    }
+    this.#server.on("request", (request: IncomingMessage, response: ServerResponse) => {
+      this.#serve(request, response).catch((error: unknown) => this.#fail(error, response));
+    });
+  }
+
+  /** Returns the URL. */
+  async listen(host: string, port: number): Promise<string> {
+    await once(this.#server.listen(port, host), "listening");
+    const bound = (this.#server.address() as AddressInfo).port;
+    return `${this.#gate ? "https" : "http"}://${isIPv6(host) ? `[${host}]` : host}:${bound}`;
+  }
+
+  close(): Promise<void> {
+    return new Promise((resolve) => this.#server.close(() => resolve()).closeAllConnections());
+  }
+
+  #fail(error: unknown, response: ServerResponse): void {
+    const failure = error instanceof Refusal ? error.cause : error;
+    if (failure) this.#options.logger.error({}, `A request failed: ${messageOf(failure)}`);
+    if (response.headersSent) response.destroy();
+    else sendStatus(response, error instanceof Refusal ? error : new Refusal(500, messageOf(error)));
+  }
+
+  async #serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const { fleet, hub } = this.#options;
+    if (!this.#gate) checkHost(request);
+    if (request.method !== "GET") {
+      response.setHeader("allow", "GET");
+      throw new Refusal(405, "GET is the only method.");
+    }
+    const [, path = "", search] = /^([^?]*)\??(.*)$/s.exec(request.url ?? "") ?? [];
+    const asset = ASSETS.get(path);
+    if (asset) {
+      begin(response, 200, `${asset.type}; charset=utf-8`, { "content-security-policy": POLICY });
+      return void response.end(asset.text);
+    }
+    await this.#gate?.admit(request);
+    if (path === `${SEARCH_PATH}/clusters`)
+      return sendJson(response, 200, { hubError: hub?.error && messageOf(hub.error), items: clusterHealth(fleet) });
+
+    const query = new URLSearchParams(search);
+    const isCache = `${path}/`.startsWith(`${SEARCH_PATH}/cache/`);
+    if (!isCache && path !== `${SEARCH_PATH}/objects`)
+      throw new Refusal(404, `There is nothing here. Try ${SEARCH_PATH}/cache/api/v1/pods.`);
+    const resource = isCache ? parsePath(path.slice(`${SEARCH_PATH}/cache`.length)) : undefined;
+    const parsed = parseQuery(query, resource);
+    const unknown = [...(parsed.filter.clusters ?? [])].find((name) => !fleet.status(name));
+    if (unknown !== undefined) throw new Refusal(400, `No cluster "${unknown}" is being searched.`);
+    let target: Target;
+    if (resource) {
+      const { apiVersion, kind } = await this.#kinds.find(resource);
+      const includes: Target["includes"] = (type) => type.kind === kind && type.apiVersion === apiVersion;
+      target = { list: { apiVersion, kind: `${kind}List` }, includes };
+    } else {
+      target = {
+        list: { apiVersion: "v1", kind: "List" },
+        includes: this.#named(query.getAll("kind").filter(Boolean)),
+      };
+    }
+    return (parsed.watch ? watch : list)(this.#options, target, parsed, response);
+  }
+
+  /** Each name is a kind, such as `Pod` or `apps/v1/Deployment`. None means all. */
+  #named(names: readonly string[]): Target["includes"] {
+    const is =
+      (name: string): Target["includes"] =>
+      (type) =>
+        name === type.kind || name === `${type.apiVersion}/${type.kind}`;
+    const unknown = names.find((name) => !this.#options.catalog.kinds.some(is(name)));
+    if (unknown !== undefined) throw new Refusal(400, `No kind "${unknown}" is being searched.`);
+    const tests = names.map(is);
+    return (type) => tests.length === 0 || tests.some((test) => test(type));
+  }
+}

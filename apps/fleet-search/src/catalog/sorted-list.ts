@@ -1,0 +1,64 @@
+const CHUNK = 256;
+
+/** The first index at which `passed` is true, or `length`. It must be false before that, and true after. */
+function firstWhere(length: number, passed: (index: number) => boolean): number {
+  let [low, high] = [0, length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (passed(middle)) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}
+
+/** A set in order, kept in chunks so that a change moves few items. */
+export class SortedList<T> {
+  readonly #compare: (a: T, b: T) => number;
+  readonly #chunks: T[][] = [];
+
+  constructor(compare: (a: T, b: T) => number, items: readonly T[]) {
+    this.#compare = compare;
+    const sorted = items.toSorted(compare);
+    for (let at = 0; at < sorted.length; at += CHUNK) this.#chunks.push(sorted.slice(at, at + CHUNK));
+  }
+
+  /** Where the item is or would be. There must be a chunk. */
+  #find(item: T): { at: number; chunk: T[]; index: number; found: boolean } {
+    const chunks = this.#chunks;
+    const at = firstWhere(chunks.length - 1, (each) => this.#compare(chunks[each]!.at(-1)!, item) >= 0);
+    const chunk = chunks[at]!;
+    const index = firstWhere(chunk.length, (each) => this.#compare(chunk[each]!, item) >= 0);
+    return { at, chunk, index, found: index < chunk.length && this.#compare(chunk[index]!, item) === 0 };
+  }
+
+  /** Adds an item, or replaces its equal. */
+  put(item: T): void {
+    if (this.#chunks.length === 0) return void this.#chunks.push([item]);
+    const { at, chunk, index, found } = this.#find(item);
+    if (found) chunk[index] = item;
+    else chunk.splice(index, 0, item);
+    if (chunk.length > 2 * CHUNK) this.#chunks.splice(at + 1, 0, chunk.splice(CHUNK));
+  }
+
+  delete(item: T): void {
+    if (this.#chunks.length === 0) return;
+    const { at, chunk, index, found } = this.#find(item);
+    if (found) chunk.splice(index, 1);
+    if (chunk.length === 0) this.#chunks.splice(at, 1);
+  }
+
+  /** Visits the items beyond `after`, until `visit` returns false. Tells whether it reached the end. */
+  scan(after: T | undefined, descending: boolean, visit: (item: T) => boolean): boolean {
+    const chunks = this.#chunks;
+    const step = descending ? -1 : 1;
+    const place = after !== undefined && chunks.length > 0 ? this.#find(after) : undefined;
+    let from = place && place.index + (descending ? -1 : Number(place.found));
+    for (let at = place?.at ?? (descending ? chunks.length - 1 : 0); at >= 0 && at < chunks.length; at += step) {
+      const chunk = chunks[at]!;
+      for (let index = from ?? (descending ? chunk.length - 1 : 0); index >= 0 && index < chunk.length; index += step)
+        if (!visit(chunk[index]!)) return false;
+      from = undefined;
+    }
+    return true;
+  }
+}
