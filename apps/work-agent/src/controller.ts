@@ -1,4 +1,4 @@
-import type { Client } from "@kubeloom/client";
+import { sleep, type Client } from "@kubeloom/client";
 import { Controller, hasFinalizer, type ControllerRunOptions, type Filter, type Logger } from "@kubeloom/controller";
 import { InformerPool } from "@kubeloom/informer";
 import { ObjectReader } from "@kubeloom/object-reader";
@@ -68,6 +68,11 @@ export class WorkController extends Controller {
     const settings = this.#settings;
     const { logger } = settings;
     const driver = await this.#openDriver();
+    // A replica that lost the hub while it waited to lead would undo what the last leader has applied since.
+    while (driver.works.status?.state === "stale") {
+      if (options?.signal?.aborted || options?.drain?.aborted) return;
+      await sleep(100);
+    }
     const reader = new ObjectReader(this.#spoke, {
       maxInformers: settings.maxWatches,
       onChange: (key) => this.trigger(key, { priority: 1 }),

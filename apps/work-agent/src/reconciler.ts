@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { hasCode, messageOf, type Client } from "@kubeloom/client";
+import { ApiError, hasCode, messageOf, type Client } from "@kubeloom/client";
 import { findCondition, hasFinalizer, type Logger, type ReconcileResult } from "@kubeloom/controller";
 import type { Cache } from "@kubeloom/informer";
 import { readingOf, serverMessage, type ObjectReader, type Reading } from "@kubeloom/object-reader";
@@ -116,16 +116,25 @@ export class Reconciler {
   }
 
   async #finalize(key: string, work: ManifestWork, signal: AbortSignal): Promise<ReconcileResult> {
-    const { spoke, driver, reader } = this.#parts;
+    const { spoke, driver, reader, logger } = this.#parts;
     reader.release(key);
-    const report = { pass: undefined, configFor: this.#progressOf(key, work).configFor, poll: true };
+    const { configFor } = this.#progressOf(key, work);
+    // A status that the hub will never take, such as one that is too large, must not hold the deletion up.
+    const report = (latest: ManifestWork): Promise<ManifestWork | undefined> =>
+      reportStatus(this.#parts, latest, { pass: undefined, configFor, poll: true }, signal).catch((error: unknown) => {
+        if (!(error instanceof ApiError) || error.code === "CONFLICT") throw error;
+        logger.error(
+          { work: work.metadata?.name, status: error.statusCode },
+          "The hub refused a deleting work's status",
+        );
+        return latest;
+      });
     const record = await spoke.resource(RECORDS).find({ name: key }, { signal });
     let current: ManifestWork | undefined = work;
     if (record) {
-      if (!findCondition(work.status?.conditions, "Deleting"))
-        current = await reportStatus(this.#parts, work, report, signal);
+      if (!findCondition(work.status?.conditions, "Deleting")) current = await report(work);
       const gone = await retireRecord(spoke, record, signal);
-      current &&= await reportStatus(this.#parts, current, report, signal);
+      current &&= await report(current);
       if (!gone) return this.#after(key, false);
     }
     if (current) await driver.finishDeletion(current, { signal });
@@ -159,7 +168,7 @@ export class Reconciler {
       ({ record, readings } = await this.#apply(key, work, record, progress, signal));
     }
 
-    // The record goes first, so that a status never tells of objects that nothing remembers. It is no reason to stay silent.
+    // The record goes first, so that `Applied` means listed and pruned. If that fails, the status is still written.
     const { inventory } = progress;
     const [settled] = await Promise.allSettled([
       !record || !inventory || settleRecord(spoke, record, inventory.wanted, inventory.fateOf, signal),

@@ -124,6 +124,18 @@ test("an object that many works share goes with the last of them, also when they
   expect(await w.names()).toEqual([]);
 });
 
+test("a status that the hub refuses does not hold up a deletion", async () => {
+  const w = await world(shared);
+  await w.start();
+  await w.apply("a", [w.configMap("c")]);
+  w.hub.intercept(
+    ({ path }) => path.endsWith("/status"),
+    (exchange) => exchange.fail(422),
+  );
+  await w.remove("a");
+  expect(await w.names()).toEqual([]);
+});
+
 test("a record that is deleted under a live work is made again, with its objects", async () => {
   const w = await world(shared);
   await w.start();
@@ -178,6 +190,33 @@ test("it takes over what upstream's agent made, and writes to no object", async 
   expect((await w.record("a")).spec.agentID).toBe(w.namespace);
   await w.remove("a");
   for (const object of objects) expect(await w.client.resource(object).find(object)).toBeUndefined();
+});
+
+test("a replica that has lost the hub does not undo newer work when it comes to lead", async () => {
+  const w = await world(shared);
+  const leaderElection = { namespace: w.namespace };
+  const leader = await w.start({ leaderElection });
+  await w.apply("a", [w.configMap("old")]);
+  let driver;
+  const holder = async () =>
+    (await w.live("work-agent-lock", { apiVersion: "coordination.k8s.io/v1", kind: "Lease" })).spec.holderIdentity;
+  const first = await holder();
+  const link = await shared.cluster.proxy();
+  const overOwnLink = async (options) =>
+    (driver = { ...(await createKubeDriver({ ...options, config: link.kubeconfig })), hubHash: leader.hubHash });
+  await w.start({ leaderElection, driver: overOwnLink });
+  await driver.works.ready();
+  link.refuse();
+  await expect.poll(() => driver.works.status.state).toBe("stale");
+  await w.apply("a", [w.configMap("new")]);
+  const { uid } = (await w.live("new")).metadata;
+
+  await leader.stop();
+  await expect.poll(async () => ![first, "", undefined].includes(await holder())).toBe(true);
+  await w.put("b", [w.configMap("later")]);
+  link.heal();
+  await w.settled("b");
+  expect([await w.names(), (await w.live("new")).metadata.uid]).toEqual([["later", "new"], uid]);
 });
 
 describe("eviction", () => {
