@@ -4,7 +4,7 @@ import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { Decoder } from "../src/json/decoder.ts";
 import { ObjectDecoder } from "../src/json/object-decoder.ts";
-import { share } from "../src/json/share.ts";
+import { share, shareFrozen } from "../src/json/share.ts";
 import { ListBody } from "../src/list-watch/list-body.ts";
 import { WatchBody } from "../src/list-watch/watch-body.ts";
 import { isDeepStrictEqual } from "node:util";
@@ -240,6 +240,8 @@ test("sharing never changes a value or its input, and finds equality", async () 
       expect(isDeeplyFrozen(shared)).toBe(true);
       expect(Object.is(shared, template)).toBe(isDeepStrictEqual(value, other));
       expect(share(edit(value), shared)).toBe(shared);
+      same(shareFrozen(share(value), template), before);
+      expect(shareFrozen(share(value), shared)).toBe(shared);
     }),
     settings,
   );

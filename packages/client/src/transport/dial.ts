@@ -1,11 +1,12 @@
 import { once } from "node:events";
-import { request, type IncomingMessage } from "node:http";
+import type { IncomingMessage } from "node:http";
 import { connect as connectTcp, isIP, type Socket } from "node:net";
 import { checkServerIdentity, connect as connectTls } from "node:tls";
 import { onAbort } from "../abort.ts";
 import type { Credentials } from "../auth/authenticator.ts";
 import type { ClientConfig } from "../config/config.ts";
 import { KubeError, messageOf } from "../errors.ts";
+import { http } from "./node-http.ts";
 import { hostOf, portOf } from "./proxy.ts";
 import { Watchdog } from "./watchdog.ts";
 
@@ -29,7 +30,7 @@ async function throughHttpProxy(
     const login = decodeURIComponent(`${proxy.username}:${proxy.password}`);
     headers["proxy-authorization"] = `Basic ${Buffer.from(login).toString("base64")}`;
   }
-  const tunnel = request({ method: "CONNECT", path: target, headers, createConnection: () => socket });
+  const tunnel = http.request({ method: "CONNECT", path: target, headers, createConnection: () => socket });
   const [{ statusCode }] = (await once(tunnel.on("error", () => {}).end(), "connect", { signal })) as [IncomingMessage];
   if (statusCode !== 200) throw new Error(`the proxy answered ${statusCode}`);
 }

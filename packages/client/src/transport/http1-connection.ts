@@ -1,8 +1,8 @@
-import { Agent, request } from "node:http";
 import type { Socket } from "node:net";
 import type { IncomingResponse } from "./byte-stream.ts";
 import { ConnectionLost, type Connection, type Outgoing } from "./connection.ts";
 import type { Route } from "./dial.ts";
+import { http } from "./node-http.ts";
 
 /** Below the 5 s after which many servers close an idle connection, so that a request does not race that close. */
 const IDLE_MS = 4000;
@@ -12,7 +12,7 @@ export class Http1Connection implements Connection {
   readonly #socket: Socket;
   readonly #host: string;
   /** Holds this one socket between requests. */
-  readonly #agent = new Agent({ keepAlive: true, maxSockets: 1 });
+  readonly #agent = new http.Agent({ keepAlive: true, maxSockets: 1 });
   #open: IncomingResponse | undefined;
   #idle: NodeJS.Timeout | undefined;
   #retired = false;
@@ -41,7 +41,7 @@ export class Http1Connection implements Connection {
   }
 
   send({ method, path, headers, body }: Outgoing, response: IncomingResponse): void {
-    const outgoing = request({ agent: this.#agent, method, path, headers: { host: this.#host, ...headers } });
+    const outgoing = http.request({ agent: this.#agent, method, path, headers: { host: this.#host, ...headers } });
     clearTimeout(this.#idle);
     this.#open = response;
     this.#socket.ref();

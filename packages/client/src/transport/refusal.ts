@@ -1,6 +1,6 @@
-import { STATUS_CODES } from "node:http";
 import { ApiError, parseJson, type Status } from "../errors.ts";
 import { readText, type ByteStream } from "./byte-stream.ts";
+import { http } from "./node-http.ts";
 
 const MAX_BODY_BYTES = 8 << 20;
 
@@ -18,7 +18,8 @@ export async function refusalOf(response: ByteStream, action: string, sentSecret
   const body = await readText(response, MAX_BODY_BYTES)
     .then((text) => parseJson<(Status & { kind?: string }) | null>(text, "The answer"))
     .catch(() => undefined);
-  const fallback = code < 400 ? "the server answered with a redirect, which is never followed" : STATUS_CODES[code];
+  const fallback =
+    code < 400 ? "the server answered with a redirect, which is never followed" : http.STATUS_CODES[code];
   const status = body?.kind === "Status" ? { ...body, code } : { code, message: fallback };
   const mayQuote = sentSecrets && body?.kind === "Status" && (code === 400 || code === 422 || code >= 500);
   const header = response.headers["retry-after"] ?? "";

@@ -76,21 +76,15 @@ export class Decoder extends Scanner {
 
   /** The members after the first whose name is not the template's next. `like` is the guess of last resort. */
   #remainingMembers(template: JsonObject, kept: number, from: number, like: unknown, depth: number): JsonObject {
-    let newNames = 0;
     do {
-      const misses = this.misses;
       const key = this.key();
       const expected = own(template, key);
-      // In managedFields ("f:…", "k:…") the neighbouring member is the best guess, and hidden classes pay.
-      if (expected !== undefined || key.charCodeAt(1) === COLON) {
-        like = this.value(expected ?? like, depth);
-      } else {
-        newNames += this.misses - misses;
-        like = this.#unexpected(key, like, depth);
-      }
+      // In managedFields ("f:…", "k:…") the neighbouring member is the best guess.
+      const guessed = expected !== undefined || key.charCodeAt(1) === COLON;
+      like = guessed ? this.value(expected ?? like, depth) : this.#unexpected(key, like, depth);
       this.push(key, like);
     } while (this.more(CLOSE_OBJECT));
-    return this.finish(template, kept, from, newNames > 2);
+    return this.finish(template, kept, from);
   }
 
   #unexpected(key: string, neighbour: unknown, depth: number): unknown {
@@ -109,8 +103,8 @@ export class Decoder extends Scanner {
     this.stack[this.top++] = value;
   }
 
-  protected finish(template: JsonObject, kept: number, from: number, isMap = false): JsonObject {
-    const object = assemble(template, kept, this.stack, from, this.top, isMap);
+  protected finish(template: JsonObject, kept: number, from: number): JsonObject {
+    const object = assemble(template, kept, this.stack, from, this.top);
     this.top = from;
     return object;
   }

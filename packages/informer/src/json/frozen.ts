@@ -26,11 +26,6 @@ const MAKERS = Array.from({ length: 24 }, () => {
   return maker as unknown as Maker;
 });
 
-/** An empty plain object that V8 keeps as a hash table. Otherwise each name that it has not met costs a hidden class. */
-function newTable(): Record<string, unknown> {
-  return Object.setPrototypeOf(Object.create(null), Object.prototype) as Record<string, unknown>;
-}
-
 function define(object: Record<string, unknown>, key: string, value: unknown): void {
   if (key !== "__proto__") object[key] = value;
   else Object.defineProperty(object, key, { value, enumerable: true, writable: true, configurable: true });
@@ -39,7 +34,6 @@ function define(object: Record<string, unknown>, key: string, value: unknown): v
 /**
  * A frozen object of the first `kept` members of `template`, then the (key, value) pairs in `pairs[from..to)`. If that
  * equals the template, it is the template. Values are compared by identity, so they must be shared already.
- * `isMap` says that the keys are data, rather than the fields of a type.
  */
 export function assemble(
   template: JsonObject,
@@ -47,11 +41,10 @@ export function assemble(
   pairs: readonly unknown[],
   from: number,
   to: number,
-  isMap = false,
 ): JsonObject {
   const size = kept + (to - from) / 2;
   if (size === 0) return EMPTY_OBJECT;
-  const object = isMap || size >= MAKERS.length ? newTable() : new MAKERS[size]!();
+  const object = size < MAKERS.length ? new MAKERS[size]!() : {};
   if (kept > 0) {
     for (const key in template) {
       define(object, key, template[key]);
@@ -67,7 +60,7 @@ function mayEqual(template: JsonObject, pairs: readonly unknown[], from: number,
   return from === to || Object.is(pairs[to - 1], own(template, pairs[to - 2] as string));
 }
 
-function hasSameMembers(object: JsonObject, template: JsonObject): boolean {
+export function hasSameMembers(object: JsonObject, template: JsonObject): boolean {
   let members = 0;
   for (const key in object) {
     if (!Object.is(object[key], template[key]) || !Object.hasOwn(template, key)) return false;

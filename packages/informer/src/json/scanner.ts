@@ -47,8 +47,6 @@ export class Scanner {
   bytes: Buffer = SENTINEL;
   at = 0;
   end = 0;
-  /** Counts the short strings that had not been seen lately. */
-  protected misses = 0;
 
   load(pieces: readonly Buffer[]): void {
     this.bytes = pieces.length > 0 ? joined(pieces) : SENTINEL;
@@ -137,7 +135,6 @@ export class Scanner {
     this.at = at + 1;
     if (recentHashes[slot] === hash && this.spells(from, recent[slot]!) > 0) return recent[slot]!;
     recentHashes[slot] = hash;
-    this.misses++;
     return (recent[slot] = plain ? bytes.toString("latin1", from + 1, at) : (this.native(from, at + 1) as string));
   }
 

@@ -4,6 +4,7 @@ import {
   assembleArray,
   EMPTY_ARRAY,
   EMPTY_OBJECT,
+  hasSameMembers,
   isObject,
   MAX_RECURSION,
   own,
@@ -25,10 +26,15 @@ function walk(value: unknown, template: unknown, frozen: boolean, depth: number)
   if (value instanceof Date) return value.toJSON();
   const model = isObject(template) ? template : EMPTY_OBJECT;
   const pairs: unknown[] = [];
+  let usable = frozen;
   for (const key of Object.keys(value)) {
     const member = (value as JsonObject)[key];
-    if (member !== undefined) pairs.push(key, walk(member, own(model, key), frozen, depth + 1));
+    if (member === undefined) continue;
+    const shared = walk(member, own(model, key), frozen, depth + 1);
+    usable &&= shared === member;
+    pairs.push(key, shared);
   }
+  if (usable) return hasSameMembers(value as JsonObject, model) ? model : value;
   return assemble(model, 0, pairs, 0, pairs.length);
 }
 
