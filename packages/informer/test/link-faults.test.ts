@@ -195,3 +195,18 @@ test("a 429 on a streaming list is waited out, and not answered with a heavier l
   await follow().informer.ready();
   expect([proxy.requests.filter(isStreamingList).length, proxy.requests.filter(isList).length]).toEqual([3, 0]);
 });
+
+test("a quiet watch outlives a GOAWAY, and its link is still checked", async () => {
+  const { proxy, create, follow } = await setUp({ client: { deadLinkMs: 1000 } });
+  const session = Promise.withResolvers();
+  proxy.intercept(isWatch, (exchange) => (session.resolve(exchange.response.stream.session), exchange.forward()));
+  const { sees, states, reaches, watching } = follow({ streamingList: false });
+  await watching();
+  (await session.promise).goaway();
+  await sleep(2200);
+  await create("a");
+  await sees("add a=1");
+  expect(states).toEqual(["live"]);
+  proxy.silence();
+  await reaches("stale");
+});

@@ -35,8 +35,12 @@ export class Http2Connection implements Connection {
       deadLinkMs,
       () => this.destroy(new KubeError("TIMEOUT", `The link to ${server.host} is dead: a ping went unanswered.`)),
       () => {
-        if (this.#open.size === 0) this.retire();
-        else if (!session.destroyed) session.ping((error) => error ?? this.#watchdog.feed());
+        if (this.#open.size === 0) return this.retire();
+        if (session.destroyed) return;
+        const answered = (error: Error | null): unknown => error ?? this.#watchdog.feed();
+        // After a GOAWAY, Node sends no pings. Settings are acknowledged just as well.
+        if (session.closed) session.settings({ enablePush: false }, answered);
+        else session.ping(answered);
       },
     );
     session.on("connect", () => session.destroyed || session.setLocalWindowSize(CONNECTION_WINDOW));
