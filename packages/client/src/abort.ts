@@ -19,6 +19,10 @@ export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
 
 const listeners = new WeakMap<AbortSignal, Set<() => void>>();
 
+function tellListeners(this: AbortSignal): void {
+  listeners.get(this)?.forEach((listener) => listener());
+}
+
 /**
  * Calls `listener` when the signal aborts, or now if it has. Returns the way to cancel that. Any number of calls share
  * one event listener, so that one signal can govern thousands of things with no warning of a leak.
@@ -27,10 +31,13 @@ export function onAbort(signal: AbortSignal | undefined, listener: () => void): 
   if (signal?.aborted) listener();
   if (!signal || signal.aborted) return () => {};
   const own = listeners.get(signal) ?? new Set();
-  if (!listeners.has(signal)) {
+  if (own.size === 0) {
     listeners.set(signal, own);
-    signal.addEventListener("abort", () => own.forEach((each) => each()), { once: true });
+    signal.addEventListener("abort", tellListeners, { once: true });
   }
   own.add(listener);
-  return () => void own.delete(listener);
+  return () => {
+    // Node never frees a signal from AbortSignal.any() while it has a listener.
+    if (own.delete(listener) && own.size === 0) signal.removeEventListener("abort", tellListeners);
+  };
 }

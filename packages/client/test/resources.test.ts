@@ -1,6 +1,7 @@
 import { KubeConfig } from "@kubernetes/client-node";
 import { startCluster, type TestCluster } from "@kubeloom/testing";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { getEventListeners } from "node:events";
 import { inspect } from "node:util";
 import { ApiError, Client, connect, edit } from "../src/index.ts";
 
@@ -287,4 +288,11 @@ test("edit() separates shared parts", () => {
   const copy = edit(Object.freeze({ one: shared, two: shared, ...JSON.parse('{"__proto__":{"x":1}}') }));
   copy.one.a.push(2);
   expect(JSON.stringify(copy)).toBe('{"one":{"a":[1,2]},"two":{"a":[1]},"__proto__":{"x":1}}');
+});
+
+test("a finished request leaves no listener on its signal", async () => {
+  const { configMaps, metadata } = await setUp();
+  const signal = AbortSignal.any([new AbortController().signal]);
+  await configMaps.find(metadata, { signal });
+  expect(getEventListeners(signal, "abort")).toEqual([]);
 });
