@@ -1,9 +1,12 @@
 import { KubeConfig } from "@kubernetes/client-node";
-import { startCluster, type TestCluster } from "@kubeloom/testing";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { collectGarbage, startCluster, type TestCluster } from "@kubeloom/testing";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { getEventListeners } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
 import { inspect } from "node:util";
+import { constants, gzipSync } from "node:zlib";
 import { ApiError, Client, connect, edit } from "../src/index.ts";
+import { IncomingResponse } from "../src/transport/byte-stream.ts";
 
 const ConfigMap = { apiVersion: "v1", kind: "ConfigMap" };
 const Widget = { apiVersion: "example.com/v1", kind: "Widget" };
@@ -295,4 +298,27 @@ test("a finished request leaves no listener on its signal", async () => {
   const signal = AbortSignal.any([new AbortController().signal]);
   await configMaps.find(metadata, { signal });
   expect(getEventListeners(signal, "abort")).toEqual([]);
+});
+
+test("an open compressed stream keeps nothing that was read, and does no work while quiet", async () => {
+  const { client, proxy } = await setUp();
+  const body = gzipSync("x".repeat(1e6), { finishFlush: constants.Z_SYNC_FLUSH });
+  proxy.intercept(
+    () => true,
+    ({ response }) => response.writeHead(200, { "content-encoding": "gzip" }).write(body),
+  );
+  using stream = await client.stream("/watch");
+  const buffers = [];
+  const readOnce = async () => {
+    const chunks = await stream.read();
+    buffers.push(...chunks.map(({ buffer }) => new WeakRef(buffer)));
+    return Buffer.concat(chunks).length;
+  };
+  for (let bytes = 0; bytes < 1e6;) bytes += await readOnce();
+  using reads = vi.spyOn(IncomingResponse.prototype, "read");
+  await sleep(300);
+  expect.soft(reads.mock.calls.length).toBeLessThan(3);
+  await stream.read({ maxWaitMs: 1 });
+  collectGarbage();
+  expect(buffers[0].deref() === undefined).toBe(true);
 });

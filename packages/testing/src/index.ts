@@ -14,3 +14,4 @@ export { startMosquitto, type Mosquitto, type MosquittoOptions } from "./mosquit
 export { freePort, listenOnLoopback, startProcess, type ManagedProcess } from "./process.ts";
 export { inParallel, loadPods } from "./load.ts";
 export { samplePods, seededRandom, type SamplePod, type SamplePodOptions } from "./sample-pods.ts";
+export { collectGarbage } from "./collect-garbage.ts";

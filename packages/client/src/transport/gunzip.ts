@@ -11,7 +11,8 @@ class InflatedResponse extends IncomingResponse {
   readonly #handedOut: ArrayBuffer[] = [];
 
   override async read(options?: ReadOptions): Promise<Buffer[] | undefined> {
-    if (options?.recycle) for (const spent of this.#handedOut.splice(0, this.#handedOut.length - 1)) spent.transfer(0);
+    const spent = this.#handedOut.splice(0, this.#handedOut.length - 1);
+    if (options?.recycle) for (const buffer of spent) buffer.transfer(0);
     const chunks = await super.read(options);
     for (const { buffer } of chunks ?? [])
       if (buffer !== this.#handedOut.at(-1)) this.#handedOut.push(buffer as ArrayBuffer);
@@ -40,9 +41,12 @@ export function gunzipped(compressed: ByteStream, signal: AbortSignal | undefine
   );
 
   const feed = async (): Promise<void> => {
-    for (let chunks; (chunks = await compressed.read({ minBytes: CHUNK_BYTES / 4, maxWaitMs: 20 }));) {
+    // While data flows, it is gathered into batches. When it stops, the next byte ends the wait.
+    const batch = { minBytes: CHUNK_BYTES / 4, maxWaitMs: 20 };
+    for (let chunks, flowing = true; (chunks = await compressed.read(flowing ? batch : undefined));) {
       if (plain.settled) return;
-      if (!gunzip.write(Buffer.concat(chunks))) await once(gunzip, "drain");
+      flowing = chunks.length > 0;
+      if (flowing && !gunzip.write(Buffer.concat(chunks))) await once(gunzip, "drain");
     }
     gunzip.end();
   };
