@@ -122,6 +122,7 @@ test.each([
       response.on("close", () => clearInterval(timer));
     },
   ],
+  ["gets no answer at all", () => {}],
 ])("a streaming list that %s gives way to a paged one", async (_, handle) => {
   const { proxy, create, follow } = await setUp();
   await create("a");

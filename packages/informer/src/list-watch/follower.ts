@@ -1,4 +1,5 @@
-import { ApiError, hasCode, KubeError, sleep, type ByteStream, type KubeObject, type Status } from "@kubeloom/client";
+import { ApiError, hasCode, KubeError, sleep } from "@kubeloom/client";
+import type { ByteStream, KubeObject, QueryParameters, Status } from "@kubeloom/client";
 import type { ObjectDecoder } from "../json/object-decoder.ts";
 import { isOlder } from "../resource-version.ts";
 import type { Change } from "../source.ts";
@@ -63,8 +64,8 @@ export class Follower {
     }
   }
 
-  async #open(requests: Requests, parameters: Parameters<Requests["watch"]>[1]): Promise<OpenWatch> {
-    const stream = await requests.watch(this.#tuning.watchTimeoutSeconds ?? 120, parameters);
+  async #open(requests: Requests, parameters: QueryParameters, giveUp?: AbortSignal): Promise<OpenWatch> {
+    const stream = await requests.watch(this.#tuning.watchTimeoutSeconds ?? 120, parameters, giveUp);
     return { stream, body: new WatchBody(this.#decoder), early: [] };
   }
 
@@ -113,12 +114,13 @@ export class Follower {
   }
 
   async *#streamingList(requests: Requests): Batches<OpenWatch> {
-    const { stream, body } = await this.#open(requests, {
-      sendInitialEvents: true,
-      resourceVersionMatch: "NotOlderThan",
-    });
     const unfinished = new KubeError("BAD_RESPONSE", "The streaming list did not end its first part.");
     const stallMs = this.#tuning.streamingStallMs ?? 5000;
+    const unanswered = new AbortController();
+    const timer = setTimeout(() => unanswered.abort(unfinished), Math.min(stallMs, 2 ** 31 - 1));
+    const parameters = { sendInitialEvents: true, resourceVersionMatch: "NotOlderThan" };
+    const opening = this.#open(requests, parameters, unanswered.signal);
+    const { stream, body } = await opening.finally(() => clearTimeout(timer));
     let handedOver = false;
     try {
       yield [{ type: "begin" }];

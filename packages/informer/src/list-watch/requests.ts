@@ -49,7 +49,7 @@ export class Requests {
     });
   }
 
-  async watch(seconds: number, parameters: QueryParameters): Promise<ByteStream> {
+  async watch(seconds: number, parameters: QueryParameters, giveUp?: AbortSignal): Promise<ByteStream> {
     const { labelSelector, fieldSelector, metadataOnly } = this.#selection;
     let timeoutSeconds = Math.ceil(seconds * (1 + Math.random() / 2));
     let quietMs = timeoutSeconds * 1250 + 1000;
@@ -61,7 +61,7 @@ export class Requests {
       query: { watch: true, labelSelector, fieldSelector, allowWatchBookmarks: true, timeoutSeconds, ...parameters },
       accept: metadataOnly ? metadataAs("PartialObjectMetadata") : undefined,
       action: this.action("watch"),
-      signal: this.#signal,
+      signal: giveUp ? AbortSignal.any([this.#signal, giveUp]) : this.#signal,
       retry: false,
       quietMs,
     });
