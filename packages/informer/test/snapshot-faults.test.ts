@@ -225,3 +225,18 @@ test("when etcd is restored from a backup, the cache is rebuilt", async () => {
   await sees("delete lost=1", "update a=1");
   await reaches("live");
 });
+
+test("snapshots back off when each watch fails, also if it takes a while to", async () => {
+  const { proxy, follow } = await setUp();
+  const failedAt = [];
+  proxy.intercept(isWatch, ({ response }) => {
+    response.write("");
+    setTimeout(() => {
+      failedAt.push(performance.now());
+      response.end('{"type":"ERROR","object":{"kind":"Status","code":410}}\n');
+    }, 350);
+  });
+  follow({ streamingList: false, onError() {} });
+  await expect.poll(() => proxy.requests.filter(isList).length).toBeGreaterThan(4);
+  expect(proxy.requests.filter(isList)[4].at - failedAt[3]).toBeGreaterThanOrEqual(390);
+});

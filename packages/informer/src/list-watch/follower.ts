@@ -38,6 +38,8 @@ export class Follower {
   version: string | undefined;
   /** Failures since a watch last worked. */
   failures = 0;
+  /** Snapshots since a watch last moved our position or came to its clean end. */
+  fruitlessSnapshots = 0;
   readonly #decoder: ObjectDecoder;
   readonly #tuning: ListWatchTuning;
   readonly #signal: AbortSignal;
@@ -110,6 +112,7 @@ export class Follower {
     if (!resourceVersion)
       throw new KubeError("BAD_RESPONSE", "The server's list has no resourceVersion to watch from.");
     this.version = resourceVersion;
+    this.fruitlessSnapshots++;
     return { type: "complete", resourceVersion };
   }
 
@@ -179,7 +182,9 @@ export class Follower {
         }
         if (batch.length > 0) yield batch;
         if (failure) throw failure;
+        if (this.version !== openedFrom) this.fruitlessSnapshots = 0;
         const chunks = await stream.read({ maxWaitMs: settled ? undefined : SETTLE_MS + 5 });
+        if (!chunks && settled) this.fruitlessSnapshots = 0;
         if (!chunks) return settled;
         events = body.push(chunks);
       }

@@ -42,7 +42,8 @@ export function listWatch<T extends KubeObject = Unstructured>(
             error = new KubeError("UNKNOWN_KIND", absent, { cause: error });
           }
           yield [{ type: "interrupted", error }];
-          await sleep(backoffMs(++follower.failures, error), signal);
+          const wasted = follower.version === undefined ? follower.fruitlessSnapshots : 0;
+          await sleep(backoffMs(Math.max(++follower.failures, wasted), error), signal);
         }
       }
     },
