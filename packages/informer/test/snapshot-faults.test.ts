@@ -240,3 +240,13 @@ test("snapshots back off when each watch fails, also if it takes a while to", as
   await expect.poll(() => proxy.requests.filter(isList).length).toBeGreaterThan(4);
   expect(proxy.requests.filter(isList)[4].at - failedAt[3]).toBeGreaterThanOrEqual(390);
 });
+
+test("a version that lies in the future is noticed also when no connection ever broke", async () => {
+  const { proxy, create, follow } = await setUp();
+  const fromTheFuture = '{"metadata":{"resourceVersion":"999999999"},"items":[]}';
+  proxy.intercept(isList, ({ response }) => response.end(fromTheFuture), { times: 1 });
+  await create("a");
+  const { sees, states } = follow({ streamingList: false, watchTimeoutSeconds: 1 });
+  await sees("add a=1");
+  expect(states).toEqual(["live", "stale", "live"]);
+});

@@ -43,6 +43,8 @@ export class Follower {
   readonly #decoder: ObjectDecoder;
   readonly #tuning: ListWatchTuning;
   readonly #signal: AbortSignal;
+  /** When the server last showed that it has reached our version. */
+  #confirmedAt = 0;
 
   constructor(decoder: ObjectDecoder, tuning: ListWatchTuning, signal: AbortSignal) {
     this.#decoder = decoder;
@@ -52,10 +54,7 @@ export class Follower {
 
   /** Never returns. After it throws, call it again. */
   async *follow(requests: Requests): Batches {
-    // A watch from a version in the future is accepted and stays silent, so after a break we ask where the server is.
-    if (this.version !== undefined && isOlder(await requests.currentVersion(), this.version)) {
-      throw new KubeError("GONE", "The server's resourceVersion went back, as it does when etcd is restored.");
-    }
+    if (this.version !== undefined) await this.#checkVersion(requests);
     let watch = this.version === undefined ? yield* this.#snapshot(requests) : undefined;
     for (let brief = 0; ; watch = undefined) {
       watch ??= await this.#open(requests, { resourceVersion: this.version });
@@ -63,11 +62,24 @@ export class Follower {
       else if (++brief < MAX_BRIEF_WATCHES) await sleep(25 * 2 ** brief, this.#signal);
       else
         throw new KubeError("CONNECTION_FAILED", `Cannot ${requests.action("watch")}: each watch is closed at once.`);
+      if (performance.now() - this.#confirmedAt > this.#watchSeconds * 1000) await this.#checkVersion(requests);
     }
   }
 
+  /** A watch from a version in the future is accepted and stays silent, so after a break or a long silence we ask. */
+  async #checkVersion(requests: Requests): Promise<void> {
+    if (isOlder(await requests.currentVersion(), this.version)) {
+      throw new KubeError("GONE", "The server's resourceVersion went back, as it does when etcd is restored.");
+    }
+    this.#confirmedAt = performance.now();
+  }
+
+  get #watchSeconds(): number {
+    return this.#tuning.watchTimeoutSeconds ?? 120;
+  }
+
   async #open(requests: Requests, parameters: QueryParameters, giveUp?: AbortSignal): Promise<OpenWatch> {
-    const stream = await requests.watch(this.#tuning.watchTimeoutSeconds ?? 120, parameters, giveUp);
+    const stream = await requests.watch(this.#watchSeconds, parameters, giveUp);
     return { stream, body: new WatchBody(this.#decoder), early: [] };
   }
 
@@ -113,6 +125,7 @@ export class Follower {
       throw new KubeError("BAD_RESPONSE", "The server's list has no resourceVersion to watch from.");
     this.version = resourceVersion;
     this.fruitlessSnapshots++;
+    this.#confirmedAt = performance.now();
     return { type: "complete", resourceVersion };
   }
 
@@ -187,6 +200,7 @@ export class Follower {
         if (!chunks && settled) this.fruitlessSnapshots = 0;
         if (!chunks) return settled;
         events = body.push(chunks);
+        if (events.length > 0) this.#confirmedAt = performance.now();
       }
     } finally {
       stream.close();
