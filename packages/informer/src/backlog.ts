@@ -22,6 +22,8 @@ export class Backlog<T extends KubeObject> {
   #merged: Map<string, Entry<T>> | undefined;
   /** Kept between calls: a new iterator would step over every deleted entry again. */
   #cursor: Iterator<[string, Entry<T>]> | undefined;
+  /** Entries cancelled since the cursor last moved. */
+  #cancelled = 0;
   /** How many of the waiting events are initial ones. */
   initial = 0;
 
@@ -57,6 +59,8 @@ export class Backlog<T extends KubeObject> {
     } else {
       merged.delete(key);
       if (entry.initial) this.initial--;
+      // An iterator that rests keeps alive every table that its map has since replaced.
+      if (++this.#cancelled > merged.size) this.#cursor = undefined;
     }
   }
 
@@ -82,6 +86,7 @@ export class Backlog<T extends KubeObject> {
     if (merged.size === 0) return (this.#cursor = undefined);
     const [key, entry] = (this.#cursor ??= merged.entries()).next().value as [string, Entry<T>];
     const { seen, current, initial } = entry;
+    this.#cancelled = 0;
     merged.delete(key);
     if (!seen)
       return initial ? { type: "add", key, object: current!, initial } : { type: "add", key, object: current! };

@@ -1,4 +1,5 @@
 import { setImmediate as turn } from "node:timers/promises";
+import { collectGarbage } from "@kubeloom/testing";
 import * as fc from "fast-check";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Informer } from "../src/index.ts";
@@ -276,4 +277,19 @@ test("every subscriber's own picture converges, whenever it joins and however it
     }),
     { seed: 3, numRuns: 400 },
   );
+});
+
+test("a subscriber that is stuck costs no memory for objects that come and go", async () => {
+  const { informer, send } = await synced([put("a"), put("b"), put("c")]);
+  let calls = 0;
+  informer.subscribe(() => (++calls === 1 ? Promise.resolve() : new Promise(() => {})));
+  await expect.poll(() => calls).toBe(2);
+  const heapAfterChurn = async (rounds) => {
+    for (let round = 0; round < rounds; round++)
+      await send(...Array.from({ length: 500 }, (_, at) => [put(`${at}`), remove(`${at}`)]).flat());
+    collectGarbage();
+    return process.memoryUsage().heapUsed;
+  };
+  const before = await heapAfterChurn(10);
+  expect((await heapAfterChurn(200)) - before).toBeLessThan(2e6);
 });
