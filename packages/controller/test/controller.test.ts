@@ -122,6 +122,19 @@ describe("a controller", () => {
     },
   );
 
+  test("starts once a source that cannot sync is removed", async () => {
+    const { pool, controllerOf } = await setUp();
+    const seen = [];
+    const controller = controllerOf({ reconcile: (key) => void seen.push(key) });
+    await controller.ready();
+    const watch = controller.owns(pool.lease({ apiVersion: "example.com/v1", kind: "Absent" }));
+    controller.trigger("a");
+    void controller.run();
+    await sleep(50);
+    watch.remove();
+    await expect.poll(() => seen).toEqual(["a"]);
+  });
+
   test("keeps the cluster in the keys of owners", async () => {
     const feedOf = (object) => ({
       description: "a fleet",

@@ -64,7 +64,7 @@ export class Informer<T extends KubeObject, I extends string = never, In extends
       progressed: () => this.#waiters.notify(),
       failed: (cause, { type, key }) =>
         this.#board.report(new Error(`A subscriber threw on the ${type} of "${key}".`, { cause })),
-      ready: (condition, readyOptions) => this.until(condition, readyOptions),
+      ready: (condition, readyOptions) => this.#wait(() => condition() && this.#synced, readyOptions),
     };
     for (const [name, valuesOf] of Object.entries<IndexFunction<T>>(options.indexes ?? {}))
       this.addIndex(name, valuesOf);
@@ -93,10 +93,14 @@ export class Informer<T extends KubeObject, I extends string = never, In extends
   }
 
   /** Like `ready()`, but also waits for a condition, which is checked after each batch of changes. */
-  until(condition: () => boolean, { signal, failFast }: ReadyOptions = {}): Promise<void> {
+  until(condition: () => boolean, options?: ReadyOptions): Promise<void> {
+    return this.#wait(() => this.#synced && condition(), options);
+  }
+
+  #wait(condition: () => boolean, { signal, failFast }: ReadyOptions = {}): Promise<void> {
     const met = (): boolean => {
       if (this.status.state === "stopped") throw this.#board.notSynced();
-      if (this.#synced && condition()) return true;
+      if (condition()) return true;
       if (failFast && this.#failure) throw this.#failure;
       return false;
     };

@@ -9,6 +9,7 @@ export interface SubscriptionHost<T extends KubeObject> {
   /** The subscription may have become ready. */
   progressed(): void;
   failed(error: unknown, event: InformerEvent<T>): void;
+  /** Waits for the sync and the condition. That is also asked before the sync, so that it can throw. */
   ready(condition: () => boolean, options: ReadyOptions | undefined): Promise<void>;
 }
 
