@@ -175,3 +175,12 @@ test("a bad selection fails at set-up", async () => {
   expect(() => follow({ namespace: "../x" })).toThrow("not a valid namespace");
   expect(() => follow({}, { kind: "Pod" })).toThrow("names no resource");
 });
+
+test("a cache that cannot sync holds nobody up over a write", async () => {
+  const { client, account, namespace } = await setUp({ user: true });
+  await account.grant([{ apiGroups: [""], resources: ["configmaps"], verbs: ["create"] }], { namespace });
+  await using pool = new InformerPool(client, { namespace, onError() {} });
+  await expect(pool.list(ConfigMap)).rejects.toMatchObject({ code: "FORBIDDEN" });
+  await client.resource(ConfigMap).create({ metadata: { namespace, name: "a" } });
+  await expect.poll(() => pool.writesShown() === undefined).toBe(true);
+});

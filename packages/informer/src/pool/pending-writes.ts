@@ -1,4 +1,4 @@
-import { abortable, type KubeObject, type Write } from "@kubeloom/client";
+import { abortable, KubeError, type KubeObject, type Write } from "@kubeloom/client";
 import { joinKey, matcher } from "@kubeloom/indexer";
 import type { ReadyOptions } from "../cache.ts";
 import type { Informer } from "../informer.ts";
@@ -47,20 +47,28 @@ export class PendingWrites {
     if (!this.#all && this.#informer.synced && shows()) return;
     this.#latestAt = performance.now();
     const deadline = this.#latestAt + GIVE_UP_MS;
+    const earlier = this.#informer.status.error;
     const all = (this.#all ?? Promise.resolve()).then(async () => {
-      await this.#waitFor(shows, deadline);
+      await this.#waitFor(shows, deadline, earlier);
       if (this.#all === all) this.#all = undefined;
     });
     this.#all = all;
   }
 
-  async #waitFor(shows: () => boolean, deadline: number): Promise<void> {
+  async #waitFor(shows: () => boolean, deadline: number, earlier: Error | undefined): Promise<void> {
     const informer = this.#informer;
-    const over = (): boolean => informer.status.state === "live" && performance.now() >= deadline;
-    while (informer.status.state !== "stopped" && !over() && !(informer.synced && shows())) {
+    const over = (): boolean => {
+      const { state, error } = informer.status;
+      // A first snapshot that has failed since the write begins again after it, and so will show it.
+      if (state === "syncing") return error instanceof KubeError && error !== earlier;
+      return state === "stopped" || (state === "live" && performance.now() >= deadline);
+    };
+    while (!over() && !(informer.synced && shows())) {
       const tick = new AbortController();
       const timer = setTimeout(() => tick.abort(), 5000).unref();
+      const unlisten = informer.onStatus(() => tick.abort());
       await informer.until(shows, { signal: tick.signal }).catch(() => {});
+      unlisten();
       clearTimeout(timer);
     }
   }
