@@ -184,3 +184,15 @@ test("a cache that cannot sync holds nobody up over a write", async () => {
   await client.resource(ConfigMap).create({ metadata: { namespace, name: "a" } });
   await expect.poll(() => pool.writesShown() === undefined).toBe(true);
 });
+
+test("a write to a terminating namespace shows, though that has no finalizer in its metadata", async () => {
+  const { client, namespace } = await setUp();
+  const Namespace = { apiVersion: "v1", kind: "Namespace" };
+  await using pool = new InformerPool(client);
+  await pool.list(Namespace);
+  await client.resource(Namespace).delete(namespace);
+  await client.resource(Namespace).patch(namespace, { metadata: { labels: { a: "1" } } });
+  expect(await pool.get(Namespace, namespace, { signal: AbortSignal.timeout(15_000) })).toMatchObject({
+    metadata: { labels: { a: "1" } },
+  });
+});

@@ -81,8 +81,9 @@ export class PendingWrites {
       return !uid || found?.metadata?.uid === uid ? found : undefined;
     };
     if (deleted) return () => !cached() || cached()?.metadata?.deletionTimestamp !== undefined;
-    if (isGone(object)) return () => !cached();
     const reached = (): boolean => !isOlder(this.#informer.resourceVersion, resourceVersion);
+    // If the cache ever shows such a state, something else keeps the object, as its spec does a namespace.
+    if (isGone(object)) return () => !cached() || (isGone(cached()!) && reached());
     // A selector may hide the write, and then the cache never reaches its version.
     return object.kind && this.#selects(object) ? reached : () => reached() || !cached();
   }
