@@ -66,7 +66,7 @@ export class Client implements AsyncDisposable {
   readonly #prefix: string;
   readonly #impersonate: Impersonation | undefined;
   #discovery: Discovery | undefined;
-  #writeListeners: Set<(write: Write) => void> | undefined;
+  #writeListeners: Set<(write: Write, writer: Client) => void> | undefined;
 
   constructor(config: KubeConfigLike | ClientConfig, options: ClientOptions = {}) {
     if (config instanceof Derivation) {
@@ -113,7 +113,7 @@ export class Client implements AsyncDisposable {
   }
 
   resource<T extends KubeObject = Unstructured>(type: Kind<T>): Resource<T> {
-    return new Resource(this, type, (write) => this.#announce(write));
+    return new Resource(this, type, (write) => this.#announce(write, this));
   }
 
   /** A client under a path prefix or as another user, on this one's connections. Closing it does nothing. */
@@ -127,14 +127,14 @@ export class Client implements AsyncDisposable {
   }
 
   /** Hears of each write through `resource()` on this client and those scoped from it. Returns the way to stop. */
-  onWrite(listener: (write: Write) => void): () => void {
+  onWrite(listener: (write: Write, writer: Client) => void): () => void {
     const listeners = (this.#writeListeners ??= new Set()).add(listener);
     return () => void listeners.delete(listener);
   }
 
-  #announce(write: Write): void {
-    this.#writeListeners?.forEach((listener) => listener(write));
-    if (this.#parent) this.#parent.#announce(write);
+  #announce(write: Write, writer: Client): void {
+    this.#writeListeners?.forEach((listener) => listener(write, writer));
+    if (this.#parent) this.#parent.#announce(write, writer);
   }
 
   /** The protocol that the server speaks. Connects if that is not known yet. */

@@ -196,3 +196,22 @@ test("a write to a terminating namespace shows, though that has no finalizer in 
     metadata: { labels: { a: "1" } },
   });
 });
+
+test("reads wait for a write as another user, and not for one under another path", async () => {
+  const { client, proxy, namespace } = await setUp();
+  await using pool = new InformerPool(client, { namespace });
+  await pool.list(ConfigMap);
+  const metadata = { namespace, name: "a" };
+  const stored = { ...ConfigMap, metadata: { ...metadata, resourceVersion: "999999999" } };
+  proxy.intercept(
+    ({ path }) => path.startsWith("/clusters/"),
+    ({ response }) => response.end(JSON.stringify(stored)),
+  );
+  const named = { ...ConfigMap, resource: "configmaps", namespaced: true };
+  await client.scoped({ path: "/clusters/other" }).resource(named).create({ metadata });
+  expect(pool.writesShown()).toBeUndefined();
+  proxy.watchDelayMs = 150;
+  const impersonate = { user: "other", groups: ["system:masters"] };
+  await client.scoped({ impersonate }).resource(named).create({ metadata });
+  expect(await pool.list(ConfigMap)).toHaveLength(1);
+});

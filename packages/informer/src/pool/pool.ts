@@ -19,7 +19,7 @@ export interface KindSettings<T extends KubeObject = Unstructured> extends ListW
 export interface PoolOptions extends KindSettings {
   /** Limits the pool to one namespace, for leases and reads that name none. */
   readonly namespace?: string | undefined;
-  /** The client whose writes the pool's reads wait for. The default is the pool's own. */
+  /** Reads wait for this client's writes, under any path. By default they wait for the pool's client's, at its URL. */
   readonly writesFrom?: Client | undefined;
   readonly onError?: ((error: Error, description: string) => void) | undefined;
   /** Stops the pool. */
@@ -62,7 +62,7 @@ export class InformerPool implements AsyncDisposable {
   constructor(client: Client, options: PoolOptions = {}) {
     this.#client = client;
     this.#options = options;
-    this.#unlistenWrites = (options.writesFrom ?? client).onWrite((write) => this.#noteWrite(write));
+    this.#unlistenWrites = this.#listenForWrites();
     onAbort(
       this.#stopping.signal,
       onAbort(options.signal, () => void this.stop()),
@@ -196,6 +196,14 @@ export class InformerPool implements AsyncDisposable {
     return shared.informer;
   }
 
+  #listenForWrites(): () => void {
+    const { writesFrom } = this.#options;
+    // Another path may lead to another cluster, whose versions this pool would never reach.
+    return (writesFrom ?? this.#client).onWrite((write, writer) => {
+      if (writesFrom || writer.url === this.#client.url) this.#noteWrite(write);
+    });
+  }
+
   #noteWrite(write: Write): void {
     const group = groupOf(write.type.apiVersion);
     const namespace = write.object.metadata?.namespace;
@@ -227,7 +235,7 @@ export class InformerPool implements AsyncDisposable {
   setClient(client: Client): void {
     this.#client = client;
     this.#unlistenWrites();
-    this.#unlistenWrites = (this.#options.writesFrom ?? client).onWrite((write) => this.#noteWrite(write));
+    this.#unlistenWrites = this.#listenForWrites();
     for (const { informer, type, selection } of this.#all()) informer.setSource(this.#sourceFor(type, selection));
   }
 
