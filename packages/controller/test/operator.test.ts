@@ -98,6 +98,12 @@ describe("leader election", () => {
     );
   });
 
+  test("a candidate whose signal has aborted already does nothing", async () => {
+    const { client, proxy, namespace } = await setUp();
+    const options = { namespace, name: "lock", signal: AbortSignal.abort() };
+    expect([await runAsLeader(client, options, () => "ran"), proxy.requests]).toEqual([undefined, []]);
+  });
+
   test("it takes turns with kube-controller-manager on one Lease", async () => {
     const { cluster, client, namespace } = await setUp();
     const holder = async () => (await client.resource(Lease).get(`${namespace}/lock`)).spec.holderIdentity;

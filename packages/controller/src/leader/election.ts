@@ -69,6 +69,8 @@ export class Election {
 
   /** Returns when the lease is ours, or the signal has aborted. */
   async acquire(signal: AbortSignal): Promise<void> {
+    if (signal.aborted) return;
+    this.#client.closed.throwIfAborted();
     const { namespace, name } = this.#lease;
     this.#logger.info(this.#lease, "Waiting to lead");
     const watch = createInformer(this.#client, LEASE, {
