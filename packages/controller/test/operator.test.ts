@@ -104,6 +104,27 @@ describe("leader election", () => {
     expect([await runAsLeader(client, options, () => "ran"), proxy.requests]).toEqual([undefined, []]);
   });
 
+  test("when one controller fails, the lease is kept until the others have ended", async () => {
+    const { client, pool, namespace, controllerOf, logger } = await setUp();
+    const absent = pool.lease({ apiVersion: "example.com/v1", kind: "Absent" });
+    const holder = async () => (await client.resource(Lease).get(`${namespace}/lock`)).spec.holderIdentity;
+    const holders = [];
+    const failing = controllerOf({ name: "failing", for: absent, reconcile() {} });
+    const working = controllerOf({
+      async reconcile(_, { signal }) {
+        absent.release();
+        await once(signal, "abort");
+        await sleep(300);
+        holders.push(await holder());
+      },
+    });
+    working.trigger("a");
+    const leaderElection = { namespace, name: "lock", identity: "a" };
+    await expect(runOperator({ controllers: [failing, working], logger, leaderElection })).rejects.toThrow();
+    await expect.poll(() => holders.length).toBe(1);
+    expect([...holders, await holder()]).toEqual(["a", ""]);
+  });
+
   test("it takes turns with kube-controller-manager on one Lease", async () => {
     const { cluster, client, namespace } = await setUp();
     const holder = async () => (await client.resource(Lease).get(`${namespace}/lock`)).spec.holderIdentity;

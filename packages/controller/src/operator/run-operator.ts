@@ -74,11 +74,21 @@ export async function runOperator(options: OperatorOptions): Promise<void> {
   const lead = async (signal: AbortSignal): Promise<void> => {
     leading = true;
     onAbort(signal, () => {
-      const giveUp = (): void => stuck.abort(new Error("A reconciler ignored its signal and is still running."));
+      const giveUp = (): void => {
+        // Releasing the lease may take longer than the work did to end.
+        if (leading) stuck.abort(new Error("A reconciler ignored its signal and is still running."));
+      };
       if (leading) timers.push(setTimeout(giveUp, ABORT_GRACE_MS));
     });
-    await Promise.all(controllers.map((controller) => controller.run({ signal, drain: draining.signal })));
-    leading = false;
+    const runs = controllers.map((controller) => controller.run({ signal, drain: draining.signal }));
+    try {
+      await Promise.all(runs);
+    } finally {
+      // If one has failed, the others are cut short, and the lease is kept until they have ended.
+      aborting.abort();
+      await Promise.allSettled(runs);
+      leading = false;
+    }
   };
   const unlisten = [onTermination(shutDown), onAbort(options.signal, shutDown)];
   try {
