@@ -7,11 +7,16 @@ export function abortable<T>(promise: Promise<T>, signal: AbortSignal | undefine
   });
 }
 
+/** A delay for a timer, which would fire at once if given more than 24 days. */
+export function timerMs(ms: number): number {
+  return Math.min(ms, 2 ** 31 - 1);
+}
+
 /** Waits, and rejects with the signal's reason as soon as that aborts. */
 export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
   let timer;
   try {
-    await abortable(new Promise((resolve) => (timer = setTimeout(resolve, ms))), signal);
+    await abortable(new Promise((resolve) => (timer = setTimeout(resolve, timerMs(ms)))), signal);
   } finally {
     clearTimeout(timer);
   }

@@ -1,4 +1,4 @@
-export { abortable, onAbort, sleep } from "./abort.ts";
+export { abortable, onAbort, sleep, timerMs } from "./abort.ts";
 export { Client, connect, type ClientOptions, type RequestOptions, type Scope } from "./client.ts";
 export type { KubeConfigLike } from "./config/client-node.ts";
 export type { ClientConfig, ExecConfig, Impersonation, ProvidedCredentials } from "./config/config.ts";

@@ -1,4 +1,4 @@
-import { hasCode, onAbort } from "@kubeloom/client";
+import { hasCode, onAbort, timerMs } from "@kubeloom/client";
 import { exponentialBackoff, WorkQueue, type RateLimiter } from "@kubeloom/workqueue";
 import { refreshOnRead } from "./fresh-signal.ts";
 import type { Logger } from "./logger.ts";
@@ -110,7 +110,7 @@ async function withTimeout<T>(
   work: (signal: AbortSignal) => T | Promise<T>,
 ): Promise<T> {
   const limit = new AbortController();
-  const timer = setTimeout(() => limit.abort(new TimedOut(`The reconcile took longer than ${ms} ms.`)), ms);
+  const timer = setTimeout(() => limit.abort(new TimedOut(`The reconcile took longer than ${ms} ms.`)), timerMs(ms));
   const unlisten = onAbort(outer, () => limit.abort(outer.reason));
   refreshOnRead(limit.signal, () => outer.aborted);
   try {

@@ -135,6 +135,23 @@ describe("a controller", () => {
     await expect.poll(() => seen).toEqual(["a"]);
   });
 
+  test("takes an endless time limit as none, as its requests do", async () => {
+    const { client, proxy, controllerOf, logged } = await setUp();
+    proxy.latencyMs = 25;
+    const runs = [];
+    const controller = controllerOf({
+      timeoutMs: Infinity,
+      async reconcile(_, { signal, failures }) {
+        await client.request("/version", { signal, quietMs: Infinity });
+        runs.push(failures);
+      },
+    });
+    controller.trigger("a");
+    void controller.run();
+    await expect.poll(() => runs.length + logged.length).toBeGreaterThan(0);
+    expect([runs, logged]).toEqual([[0], []]);
+  });
+
   test("keeps the cluster in the keys of owners", async () => {
     const feedOf = (object) => ({
       description: "a fleet",

@@ -1,4 +1,4 @@
-import { onAbort, type KubeObject } from "@kubeloom/client";
+import { onAbort, timerMs, type KubeObject } from "@kubeloom/client";
 import type { IndexFunction, Query } from "@kubeloom/indexer";
 import type {
   Cache,
@@ -183,7 +183,7 @@ export class Informer<T extends KubeObject, I extends string = never, In extends
     replay((key, object) => ({ type: "add", key, object, initial: true }));
     if (resyncMs) {
       const resync = (): void => replay((key, object) => ({ type: "update", key, object, previous: object }));
-      const timer = setInterval(resync, Math.min(resyncMs, 2 ** 31 - 1)).unref();
+      const timer = setInterval(resync, timerMs(resyncMs)).unref();
       subscription.onClose(() => clearInterval(timer));
     }
     this.#subscriptions.add(subscription);

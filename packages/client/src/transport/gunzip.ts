@@ -24,7 +24,7 @@ class InflatedResponse extends IncomingResponse {
 export function gunzipped(compressed: ByteStream, signal: AbortSignal | undefined): ByteStream {
   const gunzip = createGunzip({ chunkSize: CHUNK_BYTES });
   // Silence is for the compressed response to notice.
-  const plain = new InflatedResponse(2 ** 31, signal);
+  const plain = new InflatedResponse(Infinity, signal);
   plain.start(compressed.statusCode, compressed.headers);
   plain.flow = {
     pause: () => gunzip.pause(),

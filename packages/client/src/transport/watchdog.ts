@@ -1,3 +1,5 @@
+import { timerMs } from "../abort.ts";
+
 const TICKS = 7;
 
 /**
@@ -9,10 +11,13 @@ export class Watchdog {
   #ticks = 0;
 
   constructor(limitMs: number, onSilence: () => void, onHalfway?: () => void) {
-    this.#timer = setInterval(() => {
-      if (++this.#ticks === TICKS >> 1) onHalfway?.();
-      if (this.#ticks === TICKS) onSilence();
-    }, limitMs / TICKS).unref();
+    this.#timer = setInterval(
+      () => {
+        if (++this.#ticks === TICKS >> 1) onHalfway?.();
+        if (this.#ticks === TICKS) onSilence();
+      },
+      timerMs(limitMs) / TICKS,
+    ).unref();
   }
 
   feed(): void {

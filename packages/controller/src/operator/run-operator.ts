@@ -1,4 +1,4 @@
-import { abortable, onAbort, type Client } from "@kubeloom/client";
+import { abortable, onAbort, timerMs, type Client } from "@kubeloom/client";
 import type { InformerPool } from "@kubeloom/informer";
 import type { Registry } from "@prometheus-io/client";
 import type { ControllerRunOptions } from "../controller.ts";
@@ -69,7 +69,7 @@ export async function runOperator(options: OperatorOptions): Promise<void> {
     if (draining.signal.aborted) return;
     logger.info({}, "Shutting down");
     draining.abort();
-    timers.push(setTimeout(() => aborting.abort(), leading ? gracePeriodMs : 0));
+    timers.push(setTimeout(() => aborting.abort(), leading ? timerMs(gracePeriodMs) : 0));
   };
   const lead = async (signal: AbortSignal): Promise<void> => {
     leading = true;

@@ -1,4 +1,4 @@
-import { ApiError, hasCode, KubeError, sleep } from "@kubeloom/client";
+import { ApiError, hasCode, KubeError, sleep, timerMs } from "@kubeloom/client";
 import type { ByteStream, KubeObject, QueryParameters, Status } from "@kubeloom/client";
 import type { ObjectDecoder } from "../json/object-decoder.ts";
 import { isOlder } from "../resource-version.ts";
@@ -133,7 +133,7 @@ export class Follower {
     const unfinished = new KubeError("BAD_RESPONSE", "The streaming list did not end its first part.");
     const stallMs = this.#tuning.streamingStallMs ?? 5000;
     const unanswered = new AbortController();
-    const timer = setTimeout(() => unanswered.abort(unfinished), Math.min(stallMs, 2 ** 31 - 1));
+    const timer = setTimeout(() => unanswered.abort(unfinished), timerMs(stallMs));
     const parameters = { sendInitialEvents: true, resourceVersionMatch: "NotOlderThan" };
     const opening = this.#open(requests, parameters, unanswered.signal);
     const { stream, body } = await opening.finally(() => clearTimeout(timer));
