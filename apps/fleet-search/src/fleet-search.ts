@@ -37,7 +37,7 @@ export interface FleetSearch extends AsyncDisposable {
   readonly url: string;
   /** Resolves once it has stopped, or rejects with what has stopped it. */
   readonly done: Promise<void>;
-  stop(): Promise<void>;
+  readonly stop: () => Promise<void>;
 }
 
 const SILENT: Logger = { debug() {}, info() {}, error() {} };

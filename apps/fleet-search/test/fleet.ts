@@ -54,7 +54,7 @@ export async function scene({ hub, member }: { hub: TestCluster; member: TestClu
       }),
     condition: async (name, type = "Synced") =>
       (await hub.request("GET", `${REGISTRIES}/${name}`)).status?.conditions?.find((each) => each.type === type),
-    async start(options = {}) {
+    start: async (options = {}) => {
       const replica = await startFleetSearch({ kubeconfig: hub.kubeconfig, namespace, ...options });
       replicas.push(replica);
       const get = (path) => fetch(`${replica.url}${SEARCH_PATH}/${path}`);

@@ -84,9 +84,9 @@ describe("following the hub", () => {
     await registry("all");
     const { found, get } = await start();
     await expect.poll(() => found()).toEqual(["good/a"]);
-    const response = await get("cache/api/v1/configmaps");
-    expect(response.headers.get("warning")).toBe('299 - "Results are missing for: dead, denied, keyless, wrong"');
-    expect((await response.json()).failures).toContainEqual(
+    const warning = async () => (await get("cache/api/v1/configmaps")).headers.get("warning");
+    await expect.poll(warning).toBe('299 - "Results are missing for: dead, denied, keyless, wrong"');
+    expect((await (await get("cache/api/v1/configmaps")).json()).failures).toContainEqual(
       expect.objectContaining({ cluster: "dead", state: "missing" }),
     );
     await expect
@@ -321,12 +321,28 @@ describe("the search API", () => {
     await expect.poll(() => changes().at(-1)).toBe("DELETED one/b");
   });
 
+  test("while many clusters join, each answer is whole or says that it is not", async () => {
+    const { add, join, registry, start } = await scene(servers);
+    await inParallel(Array(400).keys(), (at) => add(`m${at}`));
+    await inParallel(Array(40).keys(), (at) => join(`c${at}`));
+    await registry("all");
+    const { json } = await start();
+    for (let whole = 0; whole < 40;) {
+      const { items, failures = [] } = await json("objects?name=m99");
+      const accounted = [...items.map((item) => label(item).split("/")[0]), ...failures.map(({ cluster }) => cluster)];
+      expect(new Set(accounted).size).toBe(40);
+      whole = items.length;
+    }
+  });
+
   test("a client that reads nothing is dropped", async () => {
     const { add, join, registry, start } = await scene(servers);
     await inParallel(Array(8).keys(), (at) => add(`big-${at}`, {}, { data: { a: "x".repeat(900_000) } }));
     await Promise.all([join("one"), join("two"), join("three"), registry("all")]);
     const { url, json } = await start({ slowClientMs: 100 });
-    await expect.poll(async () => (await json("clusters")).items.map(({ objects }) => objects)).toEqual([8, 8, 8]);
+    await expect
+      .poll(async () => (await json("clusters")).items.map(({ state }) => state))
+      .toEqual(["live", "live", "live"]);
     const socket = tcp(Number(new URL(url).port), "127.0.0.1")
       .on("error", () => {})
       .pause();
@@ -418,9 +434,9 @@ describe("the command", () => {
   test("prints the CRDs, and says in one line when a hub lacks them or a flag is bad", async () => {
     const { stdout } = await run(process.execPath, [...MAIN, "crds"]);
     expect(parseAllDocuments(stdout).map((document) => document.toJS())).toEqual(HUB_CRDS);
-    for (const [flags, cause] of [
-      [["--kubeconfig", servers.member.kubeconfig, "--port", "0"], "fleet-search crds"],
-      [["--contexts", "--kinds", "pods"], "v1/Pod"],
+    for (const [cause, ...flags] of [
+      ["fleet-search crds", "--kubeconfig", servers.member.kubeconfig, "--port", "0"],
+      ["v1/Pod", "--contexts", "--kinds", "pods"],
     ]) {
       const { code, stderr } = await run(process.execPath, [...MAIN, ...flags]).catch((error) => error);
       expect([code, stderr.split("\n")]).toEqual([1, [expect.stringContaining(cause), ""]]);

@@ -27,7 +27,7 @@ export class Member {
   #wanted: Wanted = new Map();
   #link: (WatchHost & { readonly closing: AbortController }) | undefined;
   #failure: { readonly error: Error; readonly since: Date } | undefined;
-  /** The latest message on stderr of each informer, which is not repeated. */
+  /** The latest failure of each informer that is not live. It is not told again. */
   readonly #logged = new Map<string, string>();
 
   constructor(name: string, host: MemberHost) {
@@ -93,20 +93,27 @@ export class Member {
 
   #connect(config: ClientConfig): void {
     const host = this.#host;
-    const report = (error: Error, what: string): void => this.#report(error, `${what} in cluster ${this.name}`);
+    const report = (error: Error, what: string): void => this.#report(error, what);
     const pool = new InformerPool(new Client(config, host.options), { ...host.options, onError: report });
     for (const { type, settings } of host.settings) pool.configure(type, settings);
     const closing = new AbortController();
     const turn = host.nextTurn(closing.signal);
-    this.#link = { cluster: this.name, pool, closing, turn, report, changed: () => host.changed(this.name) };
+    const changed = (): void => {
+      for (const { description, status } of this.#logged.size > 0 ? pool.informers : [])
+        if (status.state === "live") this.#logged.delete(description);
+      host.changed(this.name);
+    };
+    this.#link = { cluster: this.name, pool, closing, turn, report, changed };
   }
 
-  #report(error: Error, description: string): void {
-    const { onError } = this.#host.options;
-    if (onError) return onError(error, description);
+  #report(error: Error, what: string): void {
     const text = messageOf(error);
-    if (this.#logged.get(description) !== text) console.error("kubeloom: %s: %s", description, text);
-    this.#logged.set(description, text);
+    if (this.#logged.get(what) === text) return;
+    this.#logged.set(what, text);
+    const { onError } = this.#host.options;
+    const description = `${what} in cluster ${this.name}`;
+    if (onError) onError(error, description);
+    else console.error("kubeloom: %s: %s", description, text);
   }
 
   want(wanted: Wanted): void {

@@ -1,8 +1,8 @@
 import { onAbort, type KubeObject } from "@kubeloom/client";
 import { joinClusterKey } from "@kubeloom/indexer";
 import { Informer } from "@kubeloom/informer";
-import type { Cache, Change, InformerEvent, ReadyOptions, Subscriber, Subscription } from "@kubeloom/informer";
-import type { ClusterEvent } from "./provider.ts";
+import type { Cache, Change, InformerEvent, Subscriber, Subscription } from "@kubeloom/informer";
+import type { Abortable, ClusterEvent } from "./provider.ts";
 
 /** A cluster's object in the merged informer. It has the object's metadata, so that a new UID shows as one. */
 interface Envelope extends KubeObject {
@@ -82,7 +82,7 @@ export class MergedFeed {
   /** `caughtUp` resolves when the subscriber has handled what the caches hold at the call. */
   subscribe(subscriber: Subscriber<ClusterEvent<KubeObject>>): {
     subscription: Subscription;
-    caughtUp: (options: ReadyOptions) => Promise<void>;
+    caughtUp: (options?: Abortable) => Promise<void>;
   } {
     let [begun, handled] = [0, 0];
     const subscription = this.#informer.subscribe((event) => {
@@ -96,9 +96,9 @@ export class MergedFeed {
       }
       return result;
     });
-    const caughtUp = async ({ signal }: ReadyOptions): Promise<void> => {
+    const caughtUp = async ({ signal }: Abortable = {}): Promise<void> => {
       const synced = [...this.#inputs].filter(([cache]) => cache.synced);
-      await Promise.allSettled(synced.map(([, input]) => input.subscription.ready({ signal })));
+      await Promise.allSettled(synced.map(([, input]) => input.subscription.ready({ signal, failFast: true })));
       let due: number | undefined;
       this.#push(() => {
         due = begun + subscription.backlog;

@@ -7,7 +7,7 @@ import { ALL } from "./kind-watch.ts";
 import { Listeners } from "./listeners.ts";
 import { Member, type MemberHost, type Wanted } from "./member.ts";
 import type * as Provider from "./provider.ts";
-import type { ClusterSpec, ClusterStatus, KindName, MultiClusterOptions, WantedResource } from "./types.ts";
+import type { ClusterSpec, ClusterStatus, FleetFeed, KindName, MultiClusterOptions, WantedResource } from "./types.ts";
 import { MemberView, type ViewHost } from "./view.ts";
 
 /** One informer pool for each of a changing set of clusters, with subscriptions, indexes and reads across them. */
@@ -171,7 +171,7 @@ export class MultiCluster implements Provider.ClusterProvider {
     return kind ? [...this.#members.values()].flatMap((member) => member.failure(kind, namespace) ?? []) : [];
   }
 
-  feed<T extends KubeObject = Unstructured>(type: Kind<T>): Provider.ClusterFeed<T> {
+  feed<T extends KubeObject = Unstructured>(type: Kind<T>): FleetFeed<T> {
     return {
       description: this.#kind(type).description,
       writesShown: (since, key) =>
@@ -187,7 +187,7 @@ export class MultiCluster implements Provider.ClusterProvider {
           if (failure) throw failure.error;
           await caughtUp({ signal });
         };
-        return { ready, unsubscribe, [Symbol.dispose]: unsubscribe };
+        return { ready, caughtUp, unsubscribe, [Symbol.dispose]: unsubscribe };
       },
     };
   }

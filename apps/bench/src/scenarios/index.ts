@@ -28,6 +28,7 @@ export const SCENARIOS: Readonly<Record<string, { about: string; load: () => Pro
     about: "the store, a resync of 5,000 works, and 1,000 agents",
     load: () => import("./cloudevents.ts"),
   },
+  fleet: { about: "fleet-search over 200 clusters with 100,000 pods", load: () => import("./fleet.ts") },
   // One entry for each scenario.
   workspaces: { about: "10,000 kcp workspaces on one watch, against 10", load: () => import("./workspaces.ts") },
 };

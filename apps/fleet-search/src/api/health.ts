@@ -1,5 +1,6 @@
 import { hasCode, messageOf } from "@kubeloom/client";
 import type { KindName, MultiCluster } from "@kubeloom/multicluster";
+import type { Catalog } from "../catalog/catalog.ts";
 import type { Filter } from "../catalog/filter.ts";
 
 /** A part of the fleet that an answer lacks, or has only as it last was. */
@@ -9,19 +10,34 @@ export interface Notice extends KindName {
   readonly message: string;
 }
 
+export interface Holdings {
+  readonly fleet: MultiCluster;
+  readonly catalog: Catalog;
+}
+
 /** A cluster that does not serve a kind has none of it, so nothing is missing. */
-export function noticesFor(fleet: MultiCluster, kinds: readonly KindName[], { namespace, clusters }: Filter): Notice[] {
-  return kinds.flatMap((type) =>
-    fleet
-      .failures(type, { namespace })
-      .filter(({ cluster, error }) => (!clusters || clusters.has(cluster)) && !hasCode(error, "UNKNOWN_KIND"))
-      .map(({ cluster, error, stale }): Notice => ({
+export function noticesFor({ fleet, catalog }: Holdings, kinds: readonly KindName[], filter: Filter): Notice[] {
+  const notices = kinds.flatMap((type): Notice[] => {
+    const failures = fleet.failures(type, filter).filter(({ error }) => !hasCode(error, "UNKNOWN_KIND"));
+    const arriving = [...(catalog.arriving(type)?.keys() ?? [])].filter(
+      (name) => !failures.some(({ cluster }) => cluster === name),
+    );
+    return [
+      ...failures.map(({ cluster, error, stale }): Notice => ({
         cluster,
         ...type,
         state: stale ? "stale" : "missing",
         message: messageOf(error),
       })),
-  );
+      ...arriving.map((cluster): Notice => ({
+        cluster,
+        ...type,
+        state: "missing",
+        message: "Its objects are being indexed.",
+      })),
+    ];
+  });
+  return notices.filter(({ cluster }) => filter.clusters?.has(cluster) ?? true);
 }
 
 /** The notices as `Warning` headers, which kubectl prints. */
@@ -36,12 +52,13 @@ export function warningsFor(notices: readonly Notice[]): string[] {
 const WORST_FIRST = ["failed", "stale", "syncing", "live"] as const;
 
 /** The state of each cluster, and of each resource in it. */
-export function clusterHealth(fleet: MultiCluster): object[] {
+export function clusterHealth({ fleet, catalog }: Holdings): object[] {
   return fleet.clusters.sort().map((name) => {
     const status = fleet.status(name)!;
     const resources = status.resources.map(({ apiVersion, kind, namespace, state, error, cached, since, size }) => {
       const behind = cached ? "stale" : error ? "failed" : "syncing";
-      const shown = state === "live" ? state : hasCode(error, "UNKNOWN_KIND") ? "absent" : behind;
+      const whole = catalog.arriving({ apiVersion, kind })?.has(name) ? "syncing" : "live";
+      const shown = state === "live" ? whole : hasCode(error, "UNKNOWN_KIND") ? "absent" : behind;
       return { apiVersion, kind, namespace, state: shown, since, objects: size, message: error && messageOf(error) };
     });
     const worst = WORST_FIRST.find((state) => resources.some((each) => each.state === state)) ?? "live";

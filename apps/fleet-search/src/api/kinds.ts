@@ -36,11 +36,14 @@ export class KindFinder {
     throw new Refusal(400, `No resource "${resource}" is known in ${apiVersion}. ${remedy}.`);
   }
 
+  /** Whether a cluster has yet to say what it calls a kind that nobody else knows. */
   #unanswered(cluster: string, apiVersion: string): boolean {
-    return this.#fleet
-      .status(cluster)!
-      .resources.some(
-        (each) => each.apiVersion === apiVersion && !each.resolved && !hasCode(each.error, "UNKNOWN_KIND"),
-      );
+    const unknown = (kind: string): boolean =>
+      !this.#hub?.discovery.known({ apiVersion, kind }) &&
+      ![...this.#learnt.values()].some((each) => each.apiVersion === apiVersion && each.kind === kind);
+    const { resources } = this.#fleet.status(cluster)!;
+    return resources.some(
+      (each) => each.apiVersion === apiVersion && !hasCode(each.error, "UNKNOWN_KIND") && unknown(each.kind),
+    );
   }
 }

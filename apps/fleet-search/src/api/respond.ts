@@ -2,7 +2,7 @@ import { STATUS_CODES, type ServerResponse } from "node:http";
 import { setImmediate } from "node:timers/promises";
 
 /** Text is handed to the socket in pieces of about this many characters. */
-export const PIECE = 64 << 10;
+export const PIECE = 512 << 10;
 
 /** Answered as a Kubernetes Status. */
 export class Refusal extends Error {

@@ -1,20 +1,17 @@
 import type { ServerResponse } from "node:http";
-import type { KindName, MultiCluster } from "@kubeloom/multicluster";
-import type { Catalog } from "../catalog/catalog.ts";
+import type { KindName } from "@kubeloom/multicluster";
 import { rowMatcher } from "../catalog/filter.ts";
 import { encodePlace } from "../catalog/order.ts";
 import type { Row } from "../catalog/row.ts";
 import { toYaml } from "../yaml.ts";
-import { noticesFor, warningsFor } from "./health.ts";
+import { noticesFor, warningsFor, type Holdings } from "./health.ts";
 import type { SearchRequest } from "./request.ts";
 import { begin, PIECE, write } from "./respond.ts";
 
 /** A watch that falls this many events behind is dropped. An event is two references until it is written. */
 const MAX_BEHIND = 200_000;
 
-export interface Searchable {
-  readonly fleet: MultiCluster;
-  readonly catalog: Catalog;
+export interface Searchable extends Holdings {
   /** How long a client may take nothing before it is dropped. */
   readonly patienceMs: number;
 }
@@ -34,7 +31,7 @@ export async function list(
   const kinds = catalog.kinds.filter(target.includes);
   const rows = catalog.find(kinds, filter, { order, after, count: limit + 1 });
   const metadata = rows.length > limit && rows.pop() ? { continue: encodePlace(order, rows.at(-1)!) } : {};
-  const failures = noticesFor(fleet, kinds, filter);
+  const failures = noticesFor({ fleet, catalog }, kinds, filter);
   const head = JSON.stringify({ ...target.list, metadata, ...(failures.length > 0 && { failures }) });
   begin(response, 200, yaml ? "application/yaml" : "application/json", { warning: warningsFor(failures) });
   let text = !yaml ? `${head.slice(0, -1)},"items":[` : metadata.continue ? `# continue: ${metadata.continue}\n` : "";
@@ -72,7 +69,7 @@ export async function watch(
     if (waiting.length > MAX_BEHIND) response.destroy();
     wake?.();
   });
-  const unlistenStatus = fleet.onStatus(() => (statusChanged = bookmarks) && wake?.());
+  const unlistenStatus = catalog.onStatus(() => (statusChanged = bookmarks) && wake?.());
   const end = (): void => {
     over = true;
     wake?.();
@@ -91,14 +88,14 @@ export async function watch(
     await write(response, text, patienceMs);
   };
   try {
-    begin(response, 200, "application/json", { warning: warningsFor(noticesFor(fleet, kinds(), filter)) });
+    begin(response, 200, "application/json", { warning: warningsFor(noticesFor({ fleet, catalog }, kinds(), filter)) });
     response.flushHeaders();
     await send(present.splice(0).map((object) => ({ type: "ADDED", object })));
     while (!over && !response.destroyed) {
       if (waiting.length === 0 && !statusChanged) await new Promise<void>((resolve) => (wake = resolve));
       if (statusChanged) {
         statusChanged = false;
-        const object = { ...target.list, metadata: {}, failures: noticesFor(fleet, kinds(), filter) };
+        const object = { ...target.list, metadata: {}, failures: noticesFor({ fleet, catalog }, kinds(), filter) };
         if (told !== (told = JSON.stringify(object))) waiting.push({ type: "BOOKMARK", object });
       }
       await send(waiting.splice(0));

@@ -77,7 +77,10 @@ export class SearchServer {
     }
     await this.#gate?.admit(request);
     if (path === `${SEARCH_PATH}/clusters`)
-      return sendJson(response, 200, { hubError: hub?.error && messageOf(hub.error), items: clusterHealth(fleet) });
+      return sendJson(response, 200, {
+        hubError: hub?.error && messageOf(hub.error),
+        items: clusterHealth(this.#options),
+      });
 
     const query = new URLSearchParams(search);
     const isCache = `${path}/`.startsWith(`${SEARCH_PATH}/cache/`);

@@ -1,5 +1,5 @@
 import { describeKind } from "@kubeloom/client";
-import type { FeedSubscription, KindName, MultiCluster } from "@kubeloom/multicluster";
+import type { FleetSubscription, KindName, MultiCluster } from "@kubeloom/multicluster";
 import type { Filter } from "./filter.ts";
 import { comparer, firstInOrder } from "./order.ts";
 import { toRow, type Row } from "./row.ts";
@@ -14,14 +14,63 @@ export interface RowChange {
   readonly initial: boolean;
 }
 
+interface Followed {
+  readonly type: KindName;
+  readonly shelf: Shelf;
+  readonly subscription: FleetSubscription;
+  /** Clusters that have synced, and whose objects are still on their way to the shelf; with the cause's time. */
+  readonly arriving: Map<string, Date>;
+}
+
 /** The memory backend: what the fleet holds, ready to be searched. Searching it never starts a watch. */
 export class Catalog {
   readonly #fleet: MultiCluster;
-  readonly #kinds = new Map<string, { type: KindName; shelf: Shelf; subscription: FeedSubscription }>();
+  readonly #kinds = new Map<string, Followed>();
   readonly #listeners = new Set<(change: RowChange) => void>();
+  readonly #statusListeners = new Set<() => void>();
+  /** The `since` of each live state that has been noted. */
+  readonly #noted = new WeakSet<Date>();
 
   constructor(fleet: MultiCluster) {
     this.#fleet = fleet;
+    fleet.onStatus((cluster) => this.#noteStatus(cluster));
+  }
+
+  #noteStatus(cluster: string): void {
+    for (const resource of this.#fleet.status(cluster)?.resources ?? []) {
+      const followed = this.#kinds.get(describeKind(resource));
+      if (!followed || resource.state !== "live" || this.#noted.has(resource.since)) continue;
+      this.#noted.add(resource.since);
+      const idle = followed.arriving.size === 0;
+      followed.arriving.set(cluster, resource.since);
+      // It rejects only when the fleet has stopped.
+      if (idle) this.#awaitArrivals(followed).catch(() => {});
+    }
+    this.#tellStatus();
+  }
+
+  async #awaitArrivals({ arriving, subscription }: Followed): Promise<void> {
+    while (arriving.size > 0) {
+      const due = [...arriving];
+      await subscription.caughtUp();
+      for (const [cluster, since] of due) if (arriving.get(cluster) === since) arriving.delete(cluster);
+      this.#tellStatus();
+    }
+  }
+
+  #tellStatus(): void {
+    for (const listener of this.#statusListeners) listener();
+  }
+
+  /** The clusters that are live for a kind, but not yet whole here. */
+  arriving(type: KindName): ReadonlyMap<string, unknown> | undefined {
+    return this.#kinds.get(describeKind(type))?.arriving;
+  }
+
+  /** Hears when a cluster's status, or what is arriving, may have changed. Returns the way to stop. */
+  onStatus(listener: () => void): () => void {
+    this.#statusListeners.add(listener);
+    return () => void this.#statusListeners.delete(listener);
   }
 
   /** Every kind that has been followed. */
@@ -39,12 +88,12 @@ export class Catalog {
       const change = { key, row, previous: shelf.put(key, row), initial };
       for (const listener of this.#listeners) listener(change);
     });
-    this.#kinds.set(describeKind(type), { type, shelf, subscription });
+    this.#kinds.set(describeKind(type), { type, shelf, subscription, arriving: new Map() });
   }
 
   /** Resolves when it has all that the clusters' caches hold now. */
   async caughtUp(signal: AbortSignal): Promise<void> {
-    await Promise.all([...this.#kinds.values()].map(({ subscription }) => subscription.ready({ signal })));
+    await Promise.all([...this.#kinds.values()].map(({ subscription }) => subscription.caughtUp({ signal })));
   }
 
   /** Returns the way to stop. */

@@ -25,7 +25,7 @@ li div span { flex: none; font-size: 12px; }
 .live { color: var(--good); } .stale, .syncing { color: var(--warn); } .failed { color: var(--bad); }
 main { flex: 3; min-width: 0; display: flex; flex-direction: column; }
 form { display: flex; flex-wrap: wrap; gap: 8px; padding: 14px 16px; }
-[name=q], [name=token] { flex: 1 1 220px; } [name=namespace] { width: 140px; } select { max-width: 180px; }
+[name=q], [name=token] { flex: 1 1 220px; } [name=namespace] { width: 160px; } select { max-width: 150px; }
 #notice { margin: 0 16px 10px; padding: 8px 12px; border-radius: 6px; color: var(--warn); background: color-mix(in srgb, var(--warn) 10%, transparent); white-space: pre-line; overflow-wrap: anywhere; }
 #results { flex: 1; overflow: auto; }
 table { width: 100%; border-collapse: collapse; }
