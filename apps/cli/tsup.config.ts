@@ -1,14 +1,19 @@
 import { defineConfig } from "tsup";
+import manifest from "./package.json" with { type: "json" };
 
-// The command that an install from git gets: every app with all its dependencies, in the root package's dist/.
+const apps = Object.keys(manifest.dependencies).map((name) => name.replace("@kubeloom/", ""));
+
+// The command that an install from git gets: one file for each app, with all its dependencies, in the root's dist/.
 export default defineConfig({
-  entry: ["src/kubeloom.ts"],
+  entry: { kubeloom: "src/kubeloom.ts", ...Object.fromEntries(apps.map((app) => [app, `../${app}/src/main.ts`])) },
   outDir: "../../dist",
   format: "esm",
   target: "node22",
   clean: true,
   silent: true,
   removeNodeProtocol: false,
+  // Split off, a CommonJS package that is imported lazily would lose its named exports.
+  splitting: false,
   noExternal: [/^(?!@kubernetes\/client-node$)/],
   external: ["@kubernetes/client-node"],
   // For the dependencies that are CommonJS.
@@ -16,4 +21,15 @@ export default defineConfig({
   esbuildOptions(options) {
     options.conditions = ["@kubeloom/source"];
   },
+  esbuildPlugins: [
+    {
+      name: "apps-as-files",
+      setup(build) {
+        build.onResolve({ filter: /^@kubeloom\/[\w-]+\/main$/ }, ({ path }) => ({
+          path: `./${path.split("/")[1]}.js`,
+          external: true,
+        }));
+      },
+    },
+  ],
 });
