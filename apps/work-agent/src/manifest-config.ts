@@ -51,9 +51,9 @@ export function configFinder(configs: readonly ManifestConfig[] = []): (meta: Re
 }
 
 /** Tells whether an object is to be deleted with its work. */
-export function ownershipTest(option: DeleteOption | undefined): (meta: ResourceMeta) => boolean {
+export function ownershipTest(option: DeleteOption | undefined): (object: ResourceIdentifier) => boolean {
   const policy = option?.propagationPolicy;
   if (policy === "Orphan" || policy === "Foreground") return () => policy === "Foreground";
   const orphans = new Set(option?.selectivelyOrphans?.orphaningRules?.map(identityOf));
-  return (meta) => !orphans.has(identityOf(meta));
+  return (object) => !orphans.has(identityOf(object));
 }

@@ -82,7 +82,8 @@ export class Reconciler {
 
     this.#forget(key);
     if (!record || (!work && record.spec?.agentID !== agentId)) return void this.#waits.delete(key);
-    if (record.metadata?.deletionTimestamp) return this.#after(key, await retireRecord(spoke, record, signal));
+    if (record.metadata?.deletionTimestamp)
+      return this.#after(key, await retireRecord(spoke, record, work?.spec?.deleteOption, signal));
     const { evictionGraceMs } = this.#parts;
     const stray = new WorkRecord(spoke, record, signal);
     if (evictionGraceMs >= NEVER_MS) return stray.setEvictionStart(undefined);
@@ -133,7 +134,7 @@ export class Reconciler {
     let current: ManifestWork | undefined = work;
     if (record) {
       if (!findCondition(work.status?.conditions, "Deleting")) current = await report(work);
-      const gone = await retireRecord(spoke, record, signal);
+      const gone = await retireRecord(spoke, record, work.spec?.deleteOption, signal);
       current &&= await report(current);
       if (!gone) return this.#after(key, false);
     }
@@ -228,7 +229,7 @@ export class Reconciler {
     );
     this.#logFailures(name, outcomes, progress.pass?.outcomes);
     progress.pass = { generation, outcomes };
-    progress.inventory = inventoryOf(outcomes, readings);
+    progress.inventory = inventoryOf(outcomes, readings, work.spec?.deleteOption);
     progress.recordUid = record.object.metadata?.uid;
     this.#scheduleApply(
       progress,

@@ -124,6 +124,26 @@ test("an object that many works share goes with the last of them, also when they
   expect(await w.names()).toEqual([]);
 });
 
+test("orphaning holds though no apply has taken the owner off, for a deleted work and for a removed manifest", async () => {
+  const w = await world(shared);
+  const first = await w.start();
+  await w.apply("deleted", [w.configMap("all")]);
+  await w.apply("pruned", [w.configMap("chosen"), w.configMap("dropped")]);
+  await first.stop();
+  await w.put("deleted", [w.configMap("all")], { deleteOption: { propagationPolicy: "Orphan" } });
+  await w.works.delete(`${w.namespace}/deleted`);
+  const selectivelyOrphans = { orphaningRules: [{ resource: "configmaps", namespace: w.namespace, name: "chosen" }] };
+  await w.put("pruned", [w.configMap("new")], {
+    deleteOption: { propagationPolicy: "SelectivelyOrphan", selectivelyOrphans },
+  });
+
+  await w.start();
+  await w.settled("pruned");
+  await expect.poll(() => w.work("deleted")).toBeUndefined();
+  expect([await w.names(), await w.listed("pruned")]).toEqual([["all", "chosen", "new"], ["new"]]);
+  for (const name of ["all", "chosen"]) expect((await w.live(name)).metadata.ownerReferences).toBeUndefined();
+});
+
 test("a status that the hub refuses does not hold up a deletion", async () => {
   const w = await world(shared);
   await w.start();

@@ -1,12 +1,12 @@
 import { ApiError } from "@kubeloom/client";
 import type { Reading } from "@kubeloom/object-reader";
-import type { AppliedResource } from "../api.ts";
+import type { AppliedResource, DeleteOption } from "../api.ts";
 import type { Outcome } from "../apply/apply-work.ts";
 import { NotAllowed } from "../apply/executor.ts";
 import { InvalidManifest } from "../apply/targets.ts";
 import { identityOf } from "../manifest-config.ts";
 import { entryFor } from "./record.ts";
-import type { Fate } from "./remove.ts";
+import { fateUnder, type Fate } from "./remove.ts";
 
 /** What a record is to list after an apply, and what becomes of its other entries. */
 export interface Inventory {
@@ -20,7 +20,11 @@ function mayHaveWritten(error: unknown): boolean {
   return !(error instanceof ApiError && error.statusCode < 500);
 }
 
-export function inventoryOf(outcomes: readonly Outcome[], readings: readonly (Reading | undefined)[]): Inventory {
+export function inventoryOf(
+  outcomes: readonly Outcome[],
+  readings: readonly (Reading | undefined)[],
+  option: DeleteOption | undefined,
+): Inventory {
   const wanted: AppliedResource[] = [];
   const fates = new Map<string, Fate>();
   /** A manifest whose resource or namespace is unknown still protects any object that it could mean, and no other. */
@@ -40,5 +44,9 @@ export function inventoryOf(outcomes: readonly Outcome[], readings: readonly (Re
         (!meta.resource || meta.resource === resource) &&
         (!meta.namespace || !namespace || meta.namespace === namespace),
     );
-  return { wanted, fateOf: (entry) => fates.get(identityOf(entry)) ?? (couldBeMeant(entry) ? "keep" : "remove") };
+  const unwanted = fateUnder(option);
+  return {
+    wanted,
+    fateOf: (entry) => fates.get(identityOf(entry)) ?? (couldBeMeant(entry) ? "keep" : unwanted(entry)),
+  };
 }

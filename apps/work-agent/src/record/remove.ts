@@ -1,10 +1,10 @@
 import { hasCode, retryOnConflict, type Client, type OwnerReference, type Unstructured } from "@kubeloom/client";
-import type { AppliedResource } from "../api.ts";
+import type { AppliedResource, DeleteOption } from "../api.ts";
 import { isRecord, setOwner } from "../apply/owners.ts";
 import { resourceAt } from "../apply/targets.ts";
 import { inBatches } from "../in-batches.ts";
 import { fieldOf } from "../json.ts";
-import { identityOf } from "../manifest-config.ts";
+import { identityOf, ownershipTest } from "../manifest-config.ts";
 import { entryFor, type Claim, type WorkRecord } from "./record.ts";
 
 function createdByClaim({ metadata }: Unstructured, { fieldManager }: Claim): boolean {
@@ -17,11 +17,15 @@ function createdByClaim({ metadata }: Unstructured, { fieldManager }: Claim): bo
   );
 }
 
-/** Lets go of one object, and deletes it if it is ours alone. Gives its entry while it is still on its way out. */
+/**
+ * Lets go of one object, and deletes it if it is ours alone and no orphan. Gives its entry while it is still on its way
+ * out.
+ */
 function letGo(
   client: Client,
   entry: Claim,
   owner: OwnerReference,
+  orphan: boolean,
   signal: AbortSignal,
 ): Promise<AppliedResource | undefined> {
   const resource = resourceAt(client, entry);
@@ -30,7 +34,7 @@ function letGo(
     if (!live) return undefined;
     const { uid, resourceVersion, deletionTimestamp, ownerReferences = [] } = live.metadata ?? {};
     if (!ownerReferences.some((each) => each.uid === owner.uid) && !createdByClaim(live, entry)) return undefined;
-    if (ownerReferences.some((each) => isRecord(each) && each.uid !== owner.uid)) {
+    if (orphan || ownerReferences.some((each) => isRecord(each) && each.uid !== owner.uid)) {
       await setOwner(resource, live, owner, false, signal);
       return undefined;
     }
@@ -48,8 +52,14 @@ function letGo(
   });
 }
 
-/** What becomes of an entry: its object is let go of, the entry stays as it is, or the entry alone goes. */
-export type Fate = "remove" | "keep" | "forget";
+/** What becomes of an entry: its object is removed or orphaned, the entry stays as it is, or the entry alone goes. */
+export type Fate = "remove" | "orphan" | "keep" | "forget";
+
+/** The fate of an object that a work no longer wants. It may still have its owner, if no apply came in between. */
+export function fateUnder(option: DeleteOption | undefined): (entry: AppliedResource) => Fate {
+  const isOwned = ownershipTest(option);
+  return (entry) => (isOwned(entry) ? "remove" : "orphan");
+}
 
 /**
  * Makes the record list `wanted`, and gives all else that it lists or claims its fate. Resolves to whether all that is
@@ -72,9 +82,9 @@ export async function settleRecord(
   const errors: unknown[] = [];
   const outcomes = await inBatches(leftOver, async ([, entry]) => {
     const fate = fateOf(entry);
-    if (fate !== "remove") return fate;
+    if (fate === "keep" || fate === "forget") return fate;
     try {
-      return await letGo(client, entry, record.owner, signal);
+      return await letGo(client, entry, record.owner, fate === "orphan", signal);
     } catch (error) {
       signal.throwIfAborted();
       errors.push(error);

@@ -1,9 +1,9 @@
 import { hasCode, type Client } from "@kubeloom/client";
 import { removeFinalizer, timestamp } from "@kubeloom/controller";
-import { RECORD_FINALIZER, RECORDS, type AppliedManifestWork } from "../api.ts";
+import { RECORD_FINALIZER, RECORDS, type AppliedManifestWork, type DeleteOption } from "../api.ts";
 import type { WorkDriver } from "../drivers/driver.ts";
 import { WorkRecord } from "./record.ts";
-import { settleRecord } from "./remove.ts";
+import { fateUnder, settleRecord } from "./remove.ts";
 
 /** How often to ask again whether a work is absent, while there is no proof either way. */
 const ASK_AGAIN_MS = 60_000;
@@ -15,6 +15,7 @@ const ASK_AGAIN_MS = 60_000;
 export async function retireRecord(
   client: Client,
   { metadata }: AppliedManifestWork,
+  option: DeleteOption | undefined,
   signal: AbortSignal,
 ): Promise<boolean> {
   const records = client.resource(RECORDS);
@@ -31,7 +32,7 @@ export async function retireRecord(
   }
   if (!live) return true;
   const record = new WorkRecord(client, live, signal);
-  if (!(await settleRecord(client, record, [], () => "remove", signal))) return false;
+  if (!(await settleRecord(client, record, [], fateUnder(option), signal))) return false;
   await removeFinalizer(records, record.object, RECORD_FINALIZER, { signal });
   return true;
 }
