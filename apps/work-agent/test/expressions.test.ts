@@ -75,6 +75,14 @@ test("feedback reports a repeated name and an oversized value, and keeps the res
   );
 });
 
+test("a path that fails on a Secret does not quote its data", () => {
+  const secret = { apiVersion: "v1", kind: "Secret", metadata: { name: "s" }, data: { password: "aHVudGVyMg" } };
+  const rules = [{ type: "JSONPaths", jsonPaths: [{ name: "a", path: '.data[?(@.user=="a")]' }] }];
+  const { condition } = feedbackOf(secret, { ...meta, kind: "Secret", resource: "secrets" }, rules, {});
+  expect(condition.message).toMatch(/cannot be filtered/);
+  expect(condition.message).not.toContain("aHVudGVyMg");
+});
+
 describe("ignoreFields", () => {
   const names = (rule) => withoutIgnored(pod, [rule]).spec.containers.map((each) => Object.keys(each).join());
 

@@ -1,4 +1,4 @@
-import { fieldOf, goPrint, goType, isFields, sortedEntries } from "../json.ts";
+import { fieldOf, goType, isFields, sortedEntries } from "../json.ts";
 import { Scanner } from "./scanner.ts";
 
 /** From the values so far to the next. */
@@ -95,7 +95,7 @@ function filter(text: string): Step {
   };
   return expand((list) => {
     if (Array.isArray(list)) return list.filter(passes);
-    throw new Error(`${goPrint(list)} is not array or slice and cannot be filtered`);
+    throw new Error(`${goType(list)} is not array or slice and cannot be filtered`);
   });
 }
 
