@@ -2,10 +2,12 @@ import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
+import { manifestWorkCodec } from "@kubeloom/cloudevents-store";
 import { seededRandom, startCluster, startMosquitto, startProcess } from "@kubeloom/testing";
 import { connectAsync } from "mqtt";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { CRDS, startAgent } from "../src/index.ts";
+import { refusalOf } from "../src/spec-check.ts";
 
 const RECORDS = "/apis/work.open-cluster-management.io/v1/appliedmanifestworks";
 let cluster, broker;
@@ -90,6 +92,12 @@ test("answers a recorded create as upstream's agent did, from the leader only, a
   await expect.poll(() => heard.at(-1).conditions.at(-1).type).toBe("Deleted");
   expect([await configMaps(), await items(RECORDS)]).toEqual([{}, []]);
   expect(broker.output().match(/as cluster1-work-agent-client/g)).toHaveLength(1);
+});
+
+test("a field of a bundle that the agent does not know refuses the work", () => {
+  const manifests = [{ apiVersion: "v1", kind: "ConfigMap", metadata: { name: "c", namespace: "demo" } }];
+  expect(refusalOf(manifestWorkCodec.decodeSpec({ manifests }))).toBeUndefined();
+  expect(refusalOf(manifestWorkCodec.decodeSpec({ manifests, paused: true }))).toBe("spec.paused is not supported");
 });
 
 test(

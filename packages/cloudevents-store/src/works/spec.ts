@@ -109,8 +109,9 @@ export function encodeSpec({ workload, deleteOption, manifestConfigs, executor }
   return { manifests: workload?.manifests, deleteOption, manifestConfigs, executer: executor };
 }
 
+/** Fields that we do not know are passed on, so that an agent can refuse the work instead of ignoring them. */
 export function decodeSpec(data: unknown): WorkSpec {
-  const { manifests, deleteOption, manifestConfigs, executer } = bundleShape(data, "", false);
+  const { manifests, executer, ...others } = bundleShape(data, "", false);
   const workload = { manifests: readManifests(manifests, "manifests", false) };
-  return { workload, deleteOption, manifestConfigs, executor: executer } as WorkSpec;
+  return { executor: executer, ...others, workload } as WorkSpec;
 }
