@@ -254,3 +254,7 @@ test("another kind can mark the clusters to engage", async () => {
   await provider.ready();
   expect(provider.clusters).toEqual([a.name]);
 });
+
+test("a controller may reconcile a key that names no cluster", () => {
+  expect(open().provider.feed(Widget).writesShown(0, "summary")).toBeUndefined();
+});

@@ -133,7 +133,8 @@ export class WorkspaceProvider implements ClusterProvider {
           [Symbol.dispose]: unsubscribe,
         };
       },
-      writesShown: (since, key) => this.#engaged.get(splitClusterKey(key).cluster)?.shard.cache.writesShown(since),
+      writesShown: (since, key) =>
+        key.includes("|") ? this.#engaged.get(splitClusterKey(key).cluster)?.shard.cache.writesShown(since) : undefined,
     };
   }
 
