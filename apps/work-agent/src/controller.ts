@@ -1,9 +1,10 @@
 import { sleep, type Client } from "@kubeloom/client";
+import type { ManifestWork } from "@kubeloom/cloudevents-store";
 import { Controller, hasFinalizer, type ControllerRunOptions, type Filter, type Logger } from "@kubeloom/controller";
 import { InformerPool } from "@kubeloom/informer";
 import { ObjectReader } from "@kubeloom/object-reader";
 import { exponentialBackoff } from "@kubeloom/workqueue";
-import { RECORDS, WORK_FINALIZER, type AppliedManifestWork, type ManifestWork } from "./api.ts";
+import { RECORDS, WORK_FINALIZER, type AppliedManifestWork } from "./api.ts";
 import type { WorkDriver } from "./drivers/driver.ts";
 import { Reconciler } from "./reconciler.ts";
 

@@ -1,4 +1,4 @@
-import type { DeleteOption, ManifestConfig, ResourceIdentifier, ResourceMeta } from "./api.ts";
+import type { DeleteOption, ManifestConfig, ResourceIdentifier, ResourceMeta } from "@kubeloom/cloudevents-store";
 
 export type Config = Omit<ManifestConfig, "resourceIdentifier">;
 

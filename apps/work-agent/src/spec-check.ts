@@ -1,7 +1,6 @@
-import type { WorkSpec } from "./api.ts";
+import { WORK_SPEC_SCHEMA, type Schema, type WorkSpec } from "@kubeloom/cloudevents-store";
 import { fieldOf, isFields } from "./json.ts";
 import { missingFunction } from "./query/cel.ts";
-import { SPEC_SCHEMA, type Schema } from "./schema.ts";
 
 const CONDITION_TYPE = /^(?=.{1,316}$)(?:[a-z\d](?:[-a-z\d.]*[a-z\d])?\/)?(?:[A-Za-z\d][-\w.]*)?[A-Za-z\d]$/;
 /** The agent sets these itself, and hubs act on them. */
@@ -31,7 +30,7 @@ function* mismatches(value: unknown, schema: Schema, path: string): Generator<st
 }
 
 function* problems(spec: WorkSpec): Generator<string, void, void> {
-  yield* mismatches(spec, SPEC_SCHEMA, "spec");
+  yield* mismatches(spec, WORK_SPEC_SCHEMA, "spec");
   for (const { conditionRules } of spec.manifestConfigs ?? []) {
     for (const { condition, type, celExpressions, messageExpression } of conditionRules ?? []) {
       if (type !== "WellKnownConditions" && (!CONDITION_TYPE.test(condition) || RESERVED_CONDITIONS.has(condition)))

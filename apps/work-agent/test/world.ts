@@ -4,7 +4,7 @@ import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
 import { hubHashOf } from "../src/drivers/driver.ts";
 import { CRDS, RECORDS, startAgent, WORKS } from "../src/index.ts";
 
-export const ConfigMap = { apiVersion: "v1", kind: "ConfigMap" };
+const ConfigMap = { apiVersion: "v1", kind: "ConfigMap" };
 
 export const conditionOf = (holder, type) => holder?.conditions?.find((each) => each.type === type);
 export const manifestsOf = (work) => work?.status?.resourceStatus?.manifests ?? [];

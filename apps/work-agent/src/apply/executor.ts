@@ -1,5 +1,5 @@
 import { hasCode, type Client } from "@kubeloom/client";
-import type { Executor } from "../api.ts";
+import type { Executor } from "@kubeloom/cloudevents-store";
 import { objectToCreate } from "./merge.ts";
 import { InvalidManifest, resourceAt, type Target } from "./targets.ts";
 

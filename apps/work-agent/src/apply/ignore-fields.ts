@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { edit, messageOf, type Unstructured } from "@kubeloom/client";
-import type { IgnoreField } from "../api.ts";
+import type { IgnoreField } from "@kubeloom/cloudevents-store";
 import { fieldOf, goPrint, isFields, type Fields } from "../json.ts";
 import { jqDelete } from "../query/jq.ts";
 import { jsonPath } from "../query/jsonpath.ts";

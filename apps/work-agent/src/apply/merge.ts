@@ -1,5 +1,5 @@
 import type { ObjectMeta, OwnerReference, Unstructured } from "@kubeloom/client";
-import type { ResourceMeta } from "../api.ts";
+import type { ResourceMeta } from "@kubeloom/cloudevents-store";
 import { fieldOf, isFields, without, type Fields } from "../json.ts";
 import { InvalidManifest } from "./targets.ts";
 

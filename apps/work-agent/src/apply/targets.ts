@@ -1,5 +1,6 @@
 import { groupOf, hasCode, pathSegment, type Client, type Resource, type Unstructured } from "@kubeloom/client";
-import type { AppliedResource, ResourceMeta, WorkSpec } from "../api.ts";
+import type { ResourceMeta, WorkSpec } from "@kubeloom/cloudevents-store";
+import type { AppliedResource } from "../api.ts";
 import { without } from "../json.ts";
 import { configFinder, ownershipTest, type Config } from "../manifest-config.ts";
 

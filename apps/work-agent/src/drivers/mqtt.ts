@@ -1,10 +1,10 @@
 import { abortable } from "@kubeloom/client";
-import { CloudEventsAgent, manifestWorkCodec, type Codec, type Transport } from "@kubeloom/cloudevents-store";
+import { CloudEventsAgent, manifestWorkCodec, type ManifestWork, type Transport } from "@kubeloom/cloudevents-store";
 import { loadMqttConfig, mqttTransport } from "@kubeloom/cloudevents-store/mqtt";
 import { addFinalizer, removeFinalizer, type Feed } from "@kubeloom/controller";
 import { joinKey } from "@kubeloom/indexer";
 import { Informer } from "@kubeloom/informer";
-import { WORK_FINALIZER, type ManifestWork } from "../api.ts";
+import { WORK_FINALIZER } from "../api.ts";
 import { hubHashOf, type CreateDriver } from "./driver.ts";
 
 /**
@@ -24,7 +24,7 @@ export const createMqttDriver: CreateDriver = async ({ config: file, clusterName
   };
   const agent = new CloudEventsAgent({
     transport,
-    codec: manifestWorkCodec as Codec<ManifestWork>,
+    codec: manifestWorkCodec,
     cluster: clusterName,
     id: clientId ?? `${clusterName}-work-agent`,
     onDrop: ({ message, ...drop }) => logger.info({ ...drop }, `Dropped an event: ${message}`),

@@ -1,6 +1,7 @@
 import { ApiError } from "@kubeloom/client";
+import type { DeleteOption } from "@kubeloom/cloudevents-store";
 import type { Reading } from "@kubeloom/object-reader";
-import type { AppliedResource, DeleteOption } from "../api.ts";
+import type { AppliedResource } from "../api.ts";
 import type { Outcome } from "../apply/apply-work.ts";
 import { NotAllowed } from "../apply/executor.ts";
 import { InvalidManifest } from "../apply/targets.ts";

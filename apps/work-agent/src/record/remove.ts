@@ -1,5 +1,6 @@
 import { hasCode, retryOnConflict, type Client, type OwnerReference, type Unstructured } from "@kubeloom/client";
-import type { AppliedResource, DeleteOption } from "../api.ts";
+import type { DeleteOption } from "@kubeloom/cloudevents-store";
+import type { AppliedResource } from "../api.ts";
 import { isRecord, setOwner } from "../apply/owners.ts";
 import { resourceAt } from "../apply/targets.ts";
 import { inBatches } from "../in-batches.ts";

@@ -1,6 +1,7 @@
 import { hasCode, type Client } from "@kubeloom/client";
+import type { DeleteOption } from "@kubeloom/cloudevents-store";
 import { removeFinalizer, timestamp } from "@kubeloom/controller";
-import { RECORD_FINALIZER, RECORDS, type AppliedManifestWork, type DeleteOption } from "../api.ts";
+import { RECORD_FINALIZER, RECORDS, type AppliedManifestWork } from "../api.ts";
 import type { WorkDriver } from "../drivers/driver.ts";
 import { WorkRecord } from "./record.ts";
 import { fateUnder, settleRecord } from "./remove.ts";

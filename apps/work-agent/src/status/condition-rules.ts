@@ -1,6 +1,6 @@
 import { messageOf, type Unstructured } from "@kubeloom/client";
+import type { ConditionRule, ResourceMeta } from "@kubeloom/cloudevents-store";
 import type { ConditionUpdate } from "@kubeloom/controller";
-import type { ConditionRule, ResourceMeta } from "../api.ts";
 import { goType } from "../json.ts";
 import { celValue, evaluate } from "../query/cel.ts";
 import { describeKind } from "./feedback.ts";

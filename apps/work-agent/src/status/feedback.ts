@@ -1,6 +1,6 @@
 import { messageOf, type Unstructured } from "@kubeloom/client";
+import type { FeedbackPath, FeedbackRule, FeedbackValue, FieldValue, ResourceMeta } from "@kubeloom/cloudevents-store";
 import type { ConditionUpdate } from "@kubeloom/controller";
-import type { FeedbackPath, FeedbackRule, FeedbackValue, FieldValue, ResourceMeta } from "../api.ts";
 import { goJson, goType } from "../json.ts";
 import { jsonPath } from "../query/jsonpath.ts";
 

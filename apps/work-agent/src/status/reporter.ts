@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
+import type { ManifestWork, ResourceMeta } from "@kubeloom/cloudevents-store";
 import { findCondition } from "@kubeloom/controller";
 import type { ObjectReader, Reading } from "@kubeloom/object-reader";
-import type { ManifestWork, ResourceMeta } from "../api.ts";
 import type { WorkDriver } from "../drivers/driver.ts";
 import { inBatches } from "../in-batches.ts";
 import type { Config } from "../manifest-config.ts";

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
+import type { ManifestStatus, ManifestWork, ResourceMeta, WorkStatus } from "@kubeloom/cloudevents-store";
 import { findCondition, setCondition, type Condition, type ConditionUpdate } from "@kubeloom/controller";
 import { serverMessage, type Reading } from "@kubeloom/object-reader";
-import type { ManifestStatus, ManifestWork, ResourceMeta, WorkStatus } from "../api.ts";
 import type { Outcome } from "../apply/apply-work.ts";
 import { IgnoreFieldError } from "../apply/ignore-fields.ts";
 import type { Config } from "../manifest-config.ts";

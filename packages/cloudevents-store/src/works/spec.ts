@@ -1,65 +1,32 @@
 import { groupOf, KubeError, type Unstructured } from "@kubeloom/client";
-import { fields, flag, integer, invalid, listOf, mapping, matching, oneOf, text, type Shape } from "../shape.ts";
+import {
+  fields,
+  flag,
+  integer,
+  invalid,
+  listOf,
+  mapping,
+  matching,
+  oneOf,
+  text,
+  type Mapping,
+  type Shape,
+} from "../shape.ts";
+import { WORK_SPEC_SCHEMA, type Schema } from "./schema.ts";
 import type { WorkSpec } from "./types.ts";
 
 const MAX_MANIFEST_BYTES = 500 * 1024;
 
-const texts = listOf(text);
-const identifier = fields({ group: text, resource: text, namespace: text, name: text }, ["resource", "name"]);
-const ignoreField = fields({
-  condition: oneOf("OnSpokePresent", "OnSpokeChange"),
-  jsonPaths: texts,
-  jsonPointers: texts,
-  jqPathExpressions: texts,
-});
-const updateStrategy = fields({
-  type: oneOf("Update", "CreateOnly", "ServerSideApply", "ReadOnly"),
-  serverSideApply: fields({
-    force: flag,
-    fieldManager: matching(/^work-agent/, 'a name that starts with "work-agent"'),
-    ignoreFields: listOf(ignoreField),
-  }),
-});
-const feedbackRule = fields(
-  {
-    type: oneOf("WellKnownStatus", "JSONPaths"),
-    jsonPaths: listOf(fields({ name: text, path: text, version: text }, ["name", "path"])),
-  },
-  ["type"],
-);
-const conditionRule = fields(
-  {
-    condition: text,
-    type: oneOf("WellKnownConditions", "CEL"),
-    celExpressions: texts,
-    message: text,
-    messageExpression: text,
-  },
-  ["condition", "type"],
-);
-const manifestConfigs = listOf(
-  fields(
-    {
-      resourceIdentifier: identifier,
-      updateStrategy,
-      feedbackRules: listOf(feedbackRule),
-      conditionRules: listOf(conditionRule),
-      feedbackScrapeType: oneOf("Poll", "Watch"),
-    },
-    ["resourceIdentifier"],
-  ),
-);
-const deleteOption = fields({
-  propagationPolicy: oneOf("Foreground", "Orphan", "SelectivelyOrphan"),
-  selectivelyOrphans: fields({ orphaningRules: listOf(identifier) }),
-  ttlSecondsAfterFinished: integer,
-});
-const executor = fields({
-  subject: fields(
-    { type: oneOf("ServiceAccount"), serviceAccount: fields({ namespace: text, name: text }, ["namespace", "name"]) },
-    ["type", "serviceAccount"],
-  ),
-});
+function shapeOf({ type, properties, required, items, enum: choices, pattern }: Schema): Shape {
+  if (properties) {
+    const members = Object.entries(properties).map(([name, member]) => [name, shapeOf(member)] as const);
+    return fields(Object.fromEntries(members), required);
+  }
+  if (items) return listOf(shapeOf(items));
+  if (choices) return oneOf(...choices);
+  if (pattern) return matching(new RegExp(pattern), `a match for ${pattern}`);
+  return type === "string" ? text : type === "integer" ? integer : type === "boolean" ? flag : mapping;
+}
 
 const manifest: Shape<Unstructured> = (value, path, strict) => {
   const { apiVersion, kind, metadata } = mapping(value, path, strict);
@@ -83,14 +50,13 @@ function readManifests(value: unknown, path: string, strict: boolean): Unstructu
   return manifests;
 }
 
-const specShape = fields({
-  workload: fields({ manifests: (value) => value }),
-  manifestConfigs,
-  deleteOption,
-  executor,
-});
+const specShape = shapeOf(WORK_SPEC_SCHEMA) as Shape<WorkSpec>;
+const { workload: _, executor: executorSchema, ...optionSchemas } = WORK_SPEC_SCHEMA.properties!;
 // The wire has "executer" for the spec's "executor".
-const bundleShape = fields({ manifests: (value) => value, manifestConfigs, deleteOption, executer: executor });
+const bundleShape = shapeOf({
+  type: "object",
+  properties: { ...optionSchemas, executer: executorSchema! },
+}) as Shape<Mapping>;
 
 /** Checks a spec as a hub's CRD and webhook would. */
 export function checkSpec(value: unknown): WorkSpec {
@@ -102,7 +68,9 @@ export function checkSpec(value: unknown): WorkSpec {
     if (seen.has(key)) throw invalid(`${path}[${at}]`, `names the same object as ${path}[${seen.get(key)}]`);
     seen.set(key, at);
   });
-  return spec as WorkSpec;
+  if (spec.executor?.subject && !spec.executor.subject.serviceAccount)
+    throw invalid("spec.executor.subject.serviceAccount", "is missing");
+  return spec;
 }
 
 export function encodeSpec({ workload, deleteOption, manifestConfigs, executor }: WorkSpec = {}): unknown {

@@ -7,37 +7,91 @@ export interface ResourceIdentifier {
   readonly name: string;
 }
 
+export interface IgnoreField {
+  readonly condition?: string;
+  readonly jsonPaths?: readonly string[];
+  readonly jsonPointers?: readonly string[];
+  readonly jqPathExpressions?: readonly string[];
+}
+
+export interface UpdateStrategy {
+  readonly type?: string;
+  readonly serverSideApply?: {
+    readonly force?: boolean;
+    readonly fieldManager?: string;
+    readonly ignoreFields?: readonly IgnoreField[];
+  };
+}
+
+export interface FeedbackPath {
+  readonly name: string;
+  readonly path: string;
+  readonly version?: string;
+}
+
+export interface FeedbackRule {
+  readonly type: string;
+  readonly jsonPaths?: readonly FeedbackPath[];
+}
+
+export interface ConditionRule {
+  readonly condition: string;
+  readonly type: string;
+  readonly celExpressions?: readonly string[];
+  readonly message?: string;
+  readonly messageExpression?: string;
+}
+
 export interface ManifestConfig {
   readonly resourceIdentifier: ResourceIdentifier;
-  readonly updateStrategy?: { readonly type?: string; readonly serverSideApply?: object };
-  readonly feedbackRules?: readonly {
-    readonly type: string;
-    readonly jsonPaths?: readonly { readonly name: string; readonly path: string; readonly version?: string }[];
-  }[];
-  readonly conditionRules?: readonly {
-    readonly condition: string;
-    readonly type: string;
-    readonly celExpressions?: readonly string[];
-    readonly message?: string;
-    readonly messageExpression?: string;
-  }[];
+  readonly updateStrategy?: UpdateStrategy;
+  readonly feedbackRules?: readonly FeedbackRule[];
+  readonly conditionRules?: readonly ConditionRule[];
   readonly feedbackScrapeType?: string;
 }
 
+export interface DeleteOption {
+  readonly propagationPolicy?: string;
+  readonly selectivelyOrphans?: { readonly orphaningRules?: readonly ResourceIdentifier[] };
+  readonly ttlSecondsAfterFinished?: number;
+}
+
+export interface Executor {
+  readonly subject?: {
+    readonly type?: string;
+    readonly serviceAccount?: { readonly namespace: string; readonly name: string };
+  };
+}
+
+/** Defaults may be missing: only a Kubernetes hub fills them in. */
 export interface WorkSpec {
   readonly workload?: { readonly manifests?: readonly Unstructured[] };
   readonly manifestConfigs?: readonly ManifestConfig[];
-  readonly deleteOption?: {
-    readonly propagationPolicy?: string;
-    readonly selectivelyOrphans?: { readonly orphaningRules?: readonly ResourceIdentifier[] };
-    readonly ttlSecondsAfterFinished?: number;
-  };
-  readonly executor?: {
-    readonly subject?: {
-      readonly type?: string;
-      readonly serviceAccount?: { readonly namespace: string; readonly name: string };
-    };
-  };
+  readonly deleteOption?: DeleteOption;
+  readonly executor?: Executor;
+}
+
+export interface ResourceMeta {
+  readonly ordinal: number;
+  readonly group: string;
+  readonly version: string;
+  readonly kind: string;
+  readonly resource: string;
+  readonly name: string;
+  readonly namespace: string;
+}
+
+export interface FieldValue {
+  readonly type: string;
+  readonly integer?: number;
+  readonly string?: string;
+  readonly boolean?: boolean;
+  readonly jsonRaw?: string;
+}
+
+export interface FeedbackValue {
+  readonly name: string;
+  readonly fieldValue: FieldValue;
 }
 
 export interface WorkCondition {
@@ -50,27 +104,8 @@ export interface WorkCondition {
 }
 
 export interface ManifestStatus {
-  readonly resourceMeta: {
-    readonly ordinal: number;
-    readonly group: string;
-    readonly version: string;
-    readonly kind: string;
-    readonly resource: string;
-    readonly name: string;
-    readonly namespace: string;
-  };
-  readonly statusFeedback?: {
-    readonly values?: readonly {
-      readonly name: string;
-      readonly fieldValue: {
-        readonly type: string;
-        readonly integer?: number;
-        readonly string?: string;
-        readonly boolean?: boolean;
-        readonly jsonRaw?: string;
-      };
-    }[];
-  };
+  readonly resourceMeta: ResourceMeta;
+  readonly statusFeedback?: { readonly values?: readonly FeedbackValue[] };
   readonly conditions: readonly WorkCondition[];
 }
 

@@ -1,4 +1,4 @@
-/** The part of OpenAPI that the CRDs use. */
+/** The part of OpenAPI that describes a work. */
 export interface Schema {
   readonly type: "object" | "array" | "string" | "integer" | "boolean";
   readonly properties?: Readonly<Record<string, Schema>>;
@@ -18,12 +18,11 @@ const list = (items: Schema): Schema => ({ type: "array", items });
 const oneOf = (...values: string[]): Schema => ({ ...string, enum: values });
 const firstOr = (...values: string[]): Schema => ({ ...oneOf(...values), default: values[0] });
 
-export function object(properties: Readonly<Record<string, Schema>>, ...required: string[]): Schema {
+function object(properties: Readonly<Record<string, Schema>>, ...required: string[]): Schema {
   return { type: "object", properties, ...(required.length > 0 && { required }) };
 }
 
-const identity = { group: string, resource: string, namespace: string, name: string };
-const identifier = object(identity, "resource", "name");
+const identifier = object({ group: string, resource: string, namespace: string, name: string }, "resource", "name");
 const dnsName: Schema = { ...string, pattern: "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$" };
 
 const updateStrategy = object({
@@ -62,8 +61,8 @@ const conditionRule = object(
   "type",
 );
 
-/** All of a work's spec that the agent understands. */
-export const SPEC_SCHEMA = object({
+/** The fields of a work's spec. Sources, agents and the CRD all check by it. */
+export const WORK_SPEC_SCHEMA = object({
   workload: object({
     manifests: list({
       type: "object",
@@ -97,41 +96,4 @@ export const SPEC_SCHEMA = object({
       "type",
     ),
   }),
-});
-
-const conditions = list(
-  object({
-    type: string,
-    status: string,
-    reason: string,
-    message: string,
-    lastTransitionTime: string,
-    observedGeneration: integer,
-  }),
-);
-
-const fieldValue = object({ type: string, integer, string, boolean, jsonRaw: string });
-
-export const STATUS_SCHEMA = object({
-  conditions,
-  resourceStatus: object({
-    manifests: list(
-      object({
-        resourceMeta: object({ ...identity, ordinal: integer, version: string, kind: string }),
-        statusFeedback: object({ values: list(object({ name: string, fieldValue })) }),
-        conditions,
-      }),
-    ),
-  }),
-});
-
-export const RECORD_SPEC_SCHEMA = object(
-  { hubHash: string, agentID: string, manifestWorkName: string },
-  "hubHash",
-  "manifestWorkName",
-);
-
-export const RECORD_STATUS_SCHEMA = object({
-  appliedResources: list(object({ ...identity, version: string, uid: string }, "version", "resource", "name")),
-  evictionStartTime: string,
 });
