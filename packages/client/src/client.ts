@@ -34,6 +34,8 @@ export interface RequestOptions {
   readonly quietMs?: number | undefined;
   /** Whether to wait and repeat, up to ten times, when the server asks for that with Retry-After. The default is true. */
   readonly retry?: boolean | undefined;
+  /** Fail if a credential plugin or callback takes longer than `deadLinkMs`. The default is to wait, as for a login. */
+  readonly limitCredentialsWait?: boolean | undefined;
   /** What to call the request in an error: it completes "Cannot …". */
   readonly action?: string | undefined;
 }
@@ -166,6 +168,7 @@ export class Client implements AsyncDisposable {
       signal: options.signal,
       quietMs: options.quietMs,
       retry: options.retry ?? true,
+      limitCredentialsWait: options.limitCredentialsWait,
     });
   }
 

@@ -210,3 +210,21 @@ test("a quiet watch outlives a GOAWAY, and its link is still checked", async () 
   proxy.silence();
   await reaches("stale");
 });
+
+test.each(["a clean close", "a 401"])("credentials that hang after %s show in the status", async (after) => {
+  const { client, proxy, create, follow } = await setUp({ client: { deadLinkMs: 1000 } });
+  let available = Promise.resolve();
+  const credentials = () => available.then(() => ({ token: proxy.token }));
+  client.configure({ server: proxy.url, ca: proxy.ca, credentials });
+  const { informer, sees, reaches, watching } = follow();
+  await watching();
+  const login = Promise.withResolvers();
+  if (after === "a clean close") available = login.promise;
+  else proxy.intercept(isWatch, (exchange) => ((available = login.promise), exchange.fail(401)), { times: 1 });
+  proxy.closeWatches();
+  await reaches("stale");
+  expect(informer.status.error.message).toContain("credentials");
+  await create("a");
+  login.resolve();
+  await sees("add a=1");
+});

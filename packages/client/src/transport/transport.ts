@@ -10,6 +10,7 @@ import type { Route } from "./dial.ts";
 import { gunzipped } from "./gunzip.ts";
 import { isLoopback, proxyFor } from "./proxy.ts";
 import { refusalOf } from "./refusal.ts";
+import { Watchdog } from "./watchdog.ts";
 
 /** kube-apiserver gives up on a request after 60 s, and its own answer is the better one. */
 const DEFAULT_QUIET_MS = 75_000;
@@ -35,6 +36,7 @@ export interface Call extends Outgoing {
   readonly signal: AbortSignal | undefined;
   readonly quietMs: number | undefined;
   readonly retry: boolean;
+  readonly limitCredentialsWait: boolean | undefined;
 }
 
 export function impersonationHeaders(as: Impersonation | undefined): OutgoingHttpHeaders {
@@ -105,19 +107,27 @@ export class Transport {
   }
 
   async protocol(signal: AbortSignal | undefined): Promise<Protocol> {
-    if (!this.#pool.protocol)
-      await abortable(
-        this.#connect(() => {}),
-        signal,
-      );
+    if (!this.#pool.protocol) await this.#connect({ signal }, () => {});
     return this.#pool.protocol!;
   }
 
-  async #connect(use: (credentials: Credentials, connection: Connection) => void): Promise<void> {
+  /** Waits for the authenticator as long as the call allows. Its work goes on, for later calls. */
+  #waitForCredentials<T>(loading: Promise<T>, { signal, limitCredentialsWait }: Partial<Call>): Promise<T> {
+    const waiting = abortable(loading, signal);
+    if (!limitCredentialsWait) return waiting;
+    const late = new AbortController();
+    const watchdog = new Watchdog(this.#route.deadLinkMs, () =>
+      late.abort(new KubeError("TIMEOUT", `The credentials for ${this.server.host} have not come yet.`)),
+    );
+    return abortable(waiting, late.signal).finally(() => watchdog.stop());
+  }
+
+  async #connect(call: Partial<Call>, use: (credentials: Credentials, connection: Connection) => void): Promise<void> {
     this.closed.throwIfAborted();
-    const credentials = await this.#authenticator.current();
+    const credentials = await this.#waitForCredentials(this.#authenticator.current(), call);
     try {
-      await this.#pool.withConnection(credentials, (connection) => use(credentials, connection));
+      const connecting = this.#pool.withConnection(credentials, (connection) => use(credentials, connection));
+      await abortable(connecting, call.signal);
     } catch (error) {
       // A failed handshake is how a rotated CA shows.
       this.#authenticator.rereadFiles();
@@ -127,7 +137,7 @@ export class Transport {
 
   async #attempt(call: Call): Promise<{ response: IncomingResponse; used: Credentials }> {
     let sent!: { response: IncomingResponse; used: Credentials };
-    const connecting = this.#connect((used, connection) => {
+    const connecting = this.#connect(call, (used, connection) => {
       if (call.signal?.aborted) return;
       const headers: OutgoingHttpHeaders = { "user-agent": this.#options.userAgent ?? "kubeloom", ...call.headers };
       // The server compresses only long lists, which are then cheaper to take in, even over loopback.
@@ -142,7 +152,7 @@ export class Transport {
       }
     });
     try {
-      await abortable(connecting, call.signal);
+      await connecting;
       await sent.response.begun;
       if (!sent.response.statusCode) throw sent.response.failure?.error;
       return sent;
@@ -171,7 +181,7 @@ export class Transport {
       const error = await refusalOf(body, call.action, call.body !== undefined && /\/secrets(\/|\?|$)/.test(call.path));
       if (hasCode(error, "UNAUTHORIZED") && !reauthenticated) {
         reauthenticated = true;
-        if (await abortable(this.#authenticator.refused(used), call.signal)) continue;
+        if (await this.#waitForCredentials(this.#authenticator.refused(used), call)) continue;
       }
       // After another 5xx a write may have gone through, and a repeat could create a second object.
       const repeatable = [429, 503].includes(error.statusCode) || (error.statusCode >= 500 && call.method === "GET");

@@ -64,6 +64,8 @@ export class Requests {
       signal: giveUp ? AbortSignal.any([this.#signal, giveUp]) : this.#signal,
       retry: false,
       quietMs,
+      // Between two watches the status is live, so a long wait must end in a failure.
+      limitCredentialsWait: true,
     });
   }
 
