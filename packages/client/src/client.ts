@@ -109,8 +109,8 @@ export class Client implements AsyncDisposable {
   }
 
   get discovery(): Discovery {
-    return (this.#discovery ??= new Discovery((path, accept) =>
-      this.request(path, { accept, retry: false, quietMs: 35_000 }),
+    return (this.#discovery ??= new Discovery((path, signal, accept) =>
+      this.request(path, { signal, accept, retry: false, quietMs: 35_000 }),
     ));
   }
 

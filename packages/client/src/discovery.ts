@@ -1,7 +1,7 @@
-import { abortable } from "./abort.ts";
 import { hasCode, KubeError } from "./errors.ts";
 import { checkResourceName, describeKind, type ResourceName } from "./kind.ts";
 import { apiPath, type ResolvedName } from "./paths.ts";
+import { SharedWork } from "./shared-work.ts";
 
 const AGGREGATED = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
 
@@ -51,6 +51,8 @@ interface Options {
   readonly signal?: AbortSignal | undefined;
 }
 
+type Get = <T>(path: string, signal: AbortSignal | undefined, accept?: string) => Promise<T>;
+
 function fromLegacy(apiVersion: string, { resources }: ResourceList): ApiResource[] {
   const parts = Map.groupBy(resources ?? [], ({ name }) => name.split("/")[0]);
   return (resources ?? [])
@@ -75,11 +77,11 @@ function find(resources: readonly ApiResource[] | undefined, name: ResourceName)
 
 /** What a server serves. A lookup reads only its own group version, so a broken group harms no other. */
 export class Discovery {
-  readonly #get: <T>(path: string, accept?: string) => Promise<T>;
+  readonly #get: Get;
   readonly #known = new Map<string, readonly ApiResource[]>();
-  readonly #loading = new Map<string, Promise<readonly ApiResource[]>>();
+  readonly #loading = new Map<string, SharedWork<readonly ApiResource[]>>();
 
-  constructor(get: <T>(path: string, accept?: string) => Promise<T>) {
+  constructor(get: Get) {
     this.#get = get;
   }
 
@@ -101,16 +103,16 @@ export class Discovery {
   /** Asks the server for one group version's resources. There are none if it is not served. */
   resources(apiVersion: string, { signal }: Options = {}): Promise<readonly ApiResource[]> {
     let loading = this.#loading.get(apiVersion);
-    if (!loading) {
-      loading = this.#load(apiVersion).finally(() => this.#loading.delete(apiVersion));
+    if (!loading || loading.over) {
+      loading = new SharedWork((unwanted) => this.#load(apiVersion, unwanted));
       this.#loading.set(apiVersion, loading);
     }
-    return abortable(loading, signal);
+    return loading.wait(signal).finally(() => this.#loading.get(apiVersion)?.over && this.#loading.delete(apiVersion));
   }
 
-  async #load(apiVersion: string): Promise<readonly ApiResource[]> {
+  async #load(apiVersion: string, signal: AbortSignal): Promise<readonly ApiResource[]> {
     try {
-      const resources = fromLegacy(apiVersion, await this.#get<ResourceList>(apiPath(apiVersion)));
+      const resources = fromLegacy(apiVersion, await this.#get<ResourceList>(apiPath(apiVersion), signal));
       this.#known.set(apiVersion, resources);
       return resources;
     } catch (error) {
@@ -126,9 +128,9 @@ export class Discovery {
 
   /** Asks the server for everything that it serves: in two requests where it can aggregate, else group by group. */
   async all(options: Options = {}): Promise<DiscoveryResult> {
-    const roots = Promise.all(["/api", "/apis"].map((path) => this.#get<Root>(path, AGGREGATED)));
+    const roots = Promise.all(["/api", "/apis"].map((path) => this.#get<Root>(path, options.signal, AGGREGATED)));
     const versions = new Map<string, AggregatedVersion | undefined>();
-    for (const root of await abortable(roots, options.signal)) {
+    for (const root of await roots) {
       for (const version of root.versions ?? []) versions.set(version, undefined);
       for (const { groupVersion } of root.groups?.flatMap((group) => group.versions) ?? [])
         versions.set(groupVersion, undefined);

@@ -1,6 +1,9 @@
+import { createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
-import { startProcess } from "@kubeloom/testing";
-import { describe, expect, test } from "vitest";
+import { Client } from "@kubeloom/client";
+import { listenOnLoopback, startProcess } from "@kubeloom/testing";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { createInformer } from "../src/index.ts";
 import { isList, isSnapshot, isStreamingList, isWatch, useCluster } from "./support.ts";
 
 // With no watch cache, a restart of the server keeps the history.
@@ -227,4 +230,27 @@ test.each(["a clean close", "a 401"])("credentials that hang after %s show in th
   await create("a");
   login.resolve();
   await sees("add a=1");
+});
+
+test.each(["a handshake", "discovery"])("a stop ends %s that hangs, once nobody else waits for it", async (what) => {
+  const { proxy } = await setUp();
+  const sockets = new Set();
+  const mute = createServer((socket) => sockets.add(socket.resume().on("close", () => sockets.delete(socket))));
+  const muteUrl = `https://127.0.0.1:${await listenOnLoopback(mute)}`;
+  onTestFinished(() => void mute.close());
+  proxy.intercept(
+    () => true,
+    ({ response }) => sockets.add(response.on("close", () => sockets.delete(response))),
+  );
+  const server = what === "discovery" ? proxy.url : muteUrl;
+  await using client = new Client({ server, ca: proxy.ca }, { deadLinkMs: Infinity });
+  const informers = ["v1", what === "discovery" ? "v1" : "apps/v1"].map((apiVersion) =>
+    createInformer(client, { apiVersion, kind: "Thing" }),
+  );
+  await expect.poll(() => sockets.size).toBe(1);
+  await informers[0].stop();
+  await sleep(100);
+  expect([sockets.size, informers[1].status.error]).toEqual([1, undefined]);
+  await informers[1].stop();
+  await expect.poll(() => sockets.size).toBe(0);
 });

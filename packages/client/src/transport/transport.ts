@@ -126,8 +126,7 @@ export class Transport {
     this.closed.throwIfAborted();
     const credentials = await this.#waitForCredentials(this.#authenticator.current(), call);
     try {
-      const connecting = this.#pool.withConnection(credentials, (connection) => use(credentials, connection));
-      await abortable(connecting, call.signal);
+      await this.#pool.withConnection(credentials, call.signal, (connection) => use(credentials, connection));
     } catch (error) {
       // A failed handshake is how a rotated CA shows.
       this.#authenticator.rereadFiles();
@@ -138,7 +137,6 @@ export class Transport {
   async #attempt(call: Call): Promise<{ response: IncomingResponse; used: Credentials }> {
     let sent!: { response: IncomingResponse; used: Credentials };
     const connecting = this.#connect(call, (used, connection) => {
-      if (call.signal?.aborted) return;
       const headers: OutgoingHttpHeaders = { "user-agent": this.#options.userAgent ?? "kubeloom", ...call.headers };
       // The server compresses only long lists, which are then cheaper to take in, even over loopback.
       headers["accept-encoding"] = "gzip";
