@@ -156,15 +156,29 @@ test("a watch that is wedged behind a proxy that answers pings ends at the clien
   expect(states).toContain("stale");
 });
 
-test("watches that close at once cause no hot loop, and show in the status", async () => {
-  const { proxy, create, follow } = await setUp();
-  proxy.intercept(isWatch, ({ response }) => response.end());
+test.each([
+  ["at once", () => ""],
+  [
+    "after a bookmark",
+    (resourceVersion) => `${JSON.stringify({ type: "BOOKMARK", object: { metadata: { resourceVersion } } })}\n`,
+  ],
+])("watches that close %s cause no hot loop, and show in the status", async (_, bodyFor) => {
+  const { cluster, proxy, create, follow } = await setUp();
+  let healing = false;
+  // Each write elsewhere moves the server's version on.
+  proxy.intercept(isWatch, async ({ response }) => {
+    const { metadata } = await cluster.request("PATCH", "/api/v1/namespaces/default", {
+      metadata: { labels: { at: crypto.randomUUID() } },
+    });
+    response.end(healing ? "" : bodyFor(metadata.resourceVersion));
+  });
   const { informer, sees, reaches } = follow({ streamingList: false });
   await reaches("stale");
   expect(informer.status.error.message).toContain("closed at once");
   await sleep(1000);
   const watches = proxy.requests.filter(isWatch);
   expect(watches.length).toBeLessThan(6 + (watches.at(-1).at - watches[0].at) / 100);
+  healing = true;
   await create("a");
   proxy.heal();
   await sees("add a=1");

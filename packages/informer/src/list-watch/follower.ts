@@ -188,7 +188,8 @@ export class Follower {
           else if (type === "DELETED") batch.push({ type: "remove", object, frozen: true });
           this.version = object.metadata?.resourceVersion || this.version;
         }
-        if (!settled && !failure && (this.version !== openedFrom || performance.now() - openedAt >= SETTLE_MS)) {
+        const delivered = batch.length > 0 && this.version !== openedFrom;
+        if (!settled && !failure && (delivered || performance.now() - openedAt >= SETTLE_MS)) {
           settled = true;
           this.failures = 0;
           batch.push({ type: "resumed" });
