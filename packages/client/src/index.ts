@@ -7,6 +7,7 @@ export type { ApiResource, Discovery, DiscoveryResult } from "./discovery.ts";
 export { ApiError, hasCode, KubeError, messageOf, parseJson, type ErrorCode, type Status } from "./errors.ts";
 export { checkResourceName, describeKind, groupOf, kind, type Kind, type ResourceName } from "./kind.ts";
 export { LineBuffer, MAX_OBJECT_BYTES, objectTooLarge } from "./lines.ts";
+export { nextPageToken } from "./paging.ts";
 export { collectionPath, describeAction, pathSegment, type QueryParameters, type ResolvedName } from "./paths.ts";
 export type * from "./resource-options.ts";
 export type { Resource } from "./resource.ts";

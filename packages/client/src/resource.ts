@@ -3,6 +3,7 @@ import { ApiError, hasCode, KubeError, parseJson, type Status } from "./errors.t
 import { encodeBody } from "./exact-integers.ts";
 import { checkResourceName, type ResourceName } from "./kind.ts";
 import { LineBuffer } from "./lines.ts";
+import { nextPageToken } from "./paging.ts";
 import { collectionPath, describeAction, pathSegment, type QueryParameters, type ResolvedName } from "./paths.ts";
 import type * as Options from "./resource-options.ts";
 import type { ObjectRef } from "./resource-options.ts";
@@ -79,7 +80,7 @@ export class Resource<T extends KubeObject> {
       const kind = type.kind ?? page.kind?.replace(/List$/, "");
       for (const item of page.items ?? [])
         items.push(item.kind ? item : { kind, apiVersion: type.apiVersion, ...item });
-      token = page.metadata.continue;
+      token = nextPageToken(page.metadata.continue, token);
       if (!token) return { items, metadata: { resourceVersion: page.metadata.resourceVersion } };
     }
   }

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { isList, isSnapshot, isStreamingList, isWatch, useCluster, widgetCrd } from "./support.ts";
+import { ConfigMap, isList, isSnapshot, isStreamingList, isWatch, useCluster, widgetCrd } from "./support.ts";
 
 const setUp = useCluster({ watchCache: false });
 const isLaterPage = (request) => isList(request) && request.query.has("continue");
@@ -249,4 +249,18 @@ test("a version that lies in the future is noticed also when no connection ever 
   const { sees, states } = follow({ streamingList: false, watchTimeoutSeconds: 1 });
   await sees("add a=1");
   expect(states).toEqual(["live", "stale", "live"]);
+});
+
+test("a gateway that answers each page with the same one is an error, not an endless list", async () => {
+  const { client, proxy, follow } = await setUp();
+  proxy.intercept(isList, ({ response }) =>
+    response.end('{"metadata":{"resourceVersion":"1","continue":"x"},"items":[]}'),
+  );
+  const signal = AbortSignal.timeout(10_000);
+  const { informer } = follow({ streamingList: false, onError() {} });
+  const reads = [informer.ready({ failFast: true, signal }), client.resource(ConfigMap).list({ signal })];
+  expect(await Promise.all(reads.map((read) => read.catch(({ code }) => code)))).toEqual([
+    "BAD_RESPONSE",
+    "BAD_RESPONSE",
+  ]);
 });

@@ -1,4 +1,4 @@
-import { ApiError, hasCode, KubeError, sleep, timerMs } from "@kubeloom/client";
+import { ApiError, hasCode, KubeError, nextPageToken, sleep, timerMs } from "@kubeloom/client";
 import type { ByteStream, KubeObject, QueryParameters, Status } from "@kubeloom/client";
 import type { ObjectDecoder } from "../json/object-decoder.ts";
 import { isOlder } from "../resource-version.ts";
@@ -115,7 +115,7 @@ export class Follower {
         stream.close();
       }
       yield body.finish().map(put);
-      token = body.metadata?.continue;
+      token = nextPageToken(body.metadata?.continue, token);
       if (!token) return yield [this.#complete(body.metadata?.resourceVersion)];
     }
   }
