@@ -215,3 +215,13 @@ test("reads wait for a write as another user, and not for one under another path
   await client.scoped({ impersonate }).resource(named).create({ metadata });
   expect(await pool.list(ConfigMap)).toHaveLength(1);
 });
+
+test("a pool that was read after its client closed works again with a new one", async () => {
+  const { cluster, client, namespace } = await setUp();
+  await using pool = new InformerPool(client, { namespace });
+  await client.close();
+  await expect(pool.list(ConfigMap)).rejects.toThrow("stopped");
+  await using next = await connect({ kubeconfig: cluster.kubeconfig });
+  pool.setClient(next);
+  expect(await pool.list(ConfigMap)).toEqual([]);
+});

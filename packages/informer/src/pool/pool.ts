@@ -142,6 +142,8 @@ export class InformerPool implements AsyncDisposable {
       signal: this.#stopping.signal,
     });
     const shared = new SharedInformer(type, selection, informer, key !== undefined);
+    // The client has closed.
+    if (informer.status.state === "stopped") return shared;
     const removals = [
       addTo(this.#shared, ids.at(-1)!, shared),
       addTo(this.#byScope, `${groupOf(type.apiVersion)}/${selection.namespace ?? ""}`, shared),
