@@ -12,8 +12,8 @@ afterAll(() => opensearch?.stop());
 /** A scene whose registries write through a relay, which counts the writes and can play dead. */
 async function backendScene() {
   const base = await scene(servers);
-  const relay = { down: false, held: undefined, written: [], authorization: undefined };
-  const server = createServer(async (request, response) => {
+  const relay = { down: false, held: Promise.resolve(), written: [], authorization: undefined };
+  const pass = async (request, response) => {
     if (relay.down) return request.socket.destroy();
     const body = await text(request);
     await relay.held;
@@ -27,7 +27,8 @@ async function backendScene() {
       body: body || undefined,
     });
     response.writeHead(answer.status, { "content-type": "application/json" }).end(await answer.text());
-  });
+  };
+  const server = createServer((request, response) => void pass(request, response).catch(() => response.destroy()));
   const address = `http://127.0.0.1:${await listenOnLoopback(server)}`;
   onTestFinished(() => server.close().closeAllConnections());
   const search = async (...filter) => {

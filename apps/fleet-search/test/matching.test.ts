@@ -55,7 +55,7 @@ test("a malformed selector spoils no other", () => {
   });
 });
 
-test("pages, one after another, equal a filter and a sort of everything", () => {
+test("pages, one after another, equal a filter and a sort of everything", async () => {
   const make = (id, version) =>
     toRow(`c/${id % 5}`, {
       apiVersion: "v1",
@@ -81,7 +81,7 @@ test("pages, one after another, equal a filter and a sort of everything", () => 
     minLength: 1,
     maxLength: 6,
   });
-  fc.assert(
+  await fc.assert(
     fc.property(
       fc.oneof(filters, fc.constant({ name: "p7" })),
       orders,

@@ -73,12 +73,8 @@ describe("following the hub", () => {
     const { add, join, registry, condition, start } = await scene(servers);
     const silent = await servers.member.proxy();
     silent.silence();
-    await Promise.all([
-      add("a"),
-      join("dead", silent),
-      join("denied", await servers.member.createUser()),
-      join("good"),
-    ]);
+    const denied = await servers.member.createUser();
+    await Promise.all([add("a"), join("dead", silent), join("denied", denied), join("good")]);
     await Promise.all([join("keyless"), join("wrong", { ...servers.member, ca: "not a certificate" })]);
     await servers.hub.request("DELETE", "/api/v1/namespaces/default/secrets/cluster-keyless");
     await registry("all");
@@ -193,7 +189,7 @@ describe("following the hub", () => {
   test("a new token and a new endpoint take effect, and stopping closes every connection", async () => {
     const { add, join, registry, start } = await scene(servers);
     const [first, second] = [await servers.member.proxy(), await servers.member.proxy()];
-    await Promise.all([add("a"), join("one", { ...first, token: "expired" }), registry("all")]);
+    await Promise.all([add("a"), join("one", { url: first.url, ca: first.ca, token: "expired" }), registry("all")]);
     const { found, json, stop } = await start();
     await expect.poll(async () => (await json("clusters")).items[0].message).toContain("401");
     await join("one", first);
@@ -335,10 +331,12 @@ describe("the search API", () => {
     }
   });
 
-  test("a client that reads nothing is dropped", async () => {
+  test("a long answer arrives whole, and a client that reads nothing is dropped", async () => {
     const { add, join, registry, start } = await scene(servers);
     await inParallel(Array(8).keys(), (at) => add(`big-${at}`, {}, { data: { a: "x".repeat(900_000) } }));
     await Promise.all([join("one"), join("two"), join("three"), registry("all")]);
+    const patient = await start();
+    await expect.poll(() => patient.found()).toHaveLength(24);
     const { url, json } = await start({ slowClientMs: 100 });
     await expect
       .poll(async () => (await json("clusters")).items.map(({ state }) => state))

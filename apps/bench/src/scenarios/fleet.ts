@@ -1,126 +1,13 @@
-import { connect, sleep } from "@kubeloom/client";
-import { HUB_CRDS, registerCluster, SEARCH_PATH, startFleetSearch } from "@kubeloom/fleet-search";
-import { inParallel, loadPods, samplePods, startCluster, startEtcd, type TestCluster } from "@kubeloom/testing";
-import { cpuSeconds, median, percentile, retainedBytes } from "../measure.ts";
+import { cpuSeconds, median, percentile } from "../measure.ts";
 import { inWorker } from "../processes.ts";
 import { progress, report, type Cell } from "../report.ts";
 import type { BenchOptions } from "../scenario.ts";
+import { POD, PODS, withBed, type Bed } from "./fleet/bed.ts";
 import type { CallerInput, Timings } from "./fleet/caller.ts";
 
 export { call as worker } from "./fleet/caller.ts";
 
-const PODS = 500;
-const ROUNDS = 20;
-const IDLE_MS = 10_000;
-const MB = 1e6;
-const POD = { apiVersion: "v1", kind: "Pod" };
-const REGISTRY = { apiVersion: "search.karmada.io/v1alpha1", kind: "ResourceRegistry" };
-
-async function measure(hub: TestCluster, members: TestCluster[], { scale, seed, signal }: BenchOptions): Promise<void> {
-  const names = Array.from({ length: Math.max(20, Math.round(200 * scale)) }, (_, at) => `member-${at}`);
-  const pods = [...samplePods(PODS, { seed })];
-  const first = members[0]!;
-  await Promise.all([...HUB_CRDS.map((crd) => hub.installCrd(crd)), ...members.map((each) => loadPods(each, pods))]);
-  await first.request("POST", `/api/v1/namespaces/${await first.createNamespace("probe")}/configmaps`, {
-    metadata: { name: "probe" },
-  });
-  const client = await connect({ kubeconfig: hub.kubeconfig, signal });
-  await inParallel(names.entries(), ([at, name]) =>
-    registerCluster(client, { ...members[at % members.length]!, name }),
-  );
-  const search = await startFleetSearch({ kubeconfig: hub.kubeconfig, signal });
-  const base = search.url + SEARCH_PATH;
-  const register = (name: string, clusterNames: string[], selector: object): Promise<unknown> =>
-    client
-      .resource(REGISTRY)
-      .apply(
-        { metadata: { name }, spec: { targetCluster: { clusterNames }, resourceSelectors: [selector] } },
-        { fieldManager: "bench" },
-      );
-  const until = async (clusters: number, objects: number): Promise<void> => {
-    for (; ; await sleep(100, signal)) {
-      const { items } = (await (await fetch(`${base}/clusters`)).json()) as {
-        items: { state: string; objects: number }[];
-      };
-      const held = items.reduce((sum, each) => sum + each.objects, 0);
-      if (items.length === clusters && held === objects && items.every(({ state }) => state === "live")) return;
-    }
-  };
-  const leave = async (): Promise<void> => {
-    await client.resource(REGISTRY).delete("pods");
-    await until(0, 0);
-  };
-  const sockets = (): number => process.getActiveResourcesInfo().filter((type) => type.startsWith("TCPSocket")).length;
-  const rows: Cell[][] = [];
-
-  try {
-    progress(`${ROUNDS} rounds of joining and leaving`);
-    const some = names.slice(0, names.length / 4);
-    const { namespace } = pods[0]!.metadata;
-    const inNamespace = pods.filter(({ metadata }) => metadata.namespace === namespace).length;
-    const after: string[] = [];
-    for (let round = 1; round <= ROUNDS; round++) {
-      await register("pods", some, { ...POD, namespace });
-      await until(some.length, some.length * inNamespace);
-      await leave();
-      if (round % 5 === 0) after.push(`${((await retainedBytes()) / MB).toFixed(2)} (${sockets()})`);
-    }
-    rows.push([
-      `MB retained (open sockets) after 5, 10, 15 and 20 rounds of ${some.length} clusters`,
-      after.join(", "),
-    ]);
-
-    progress("empty members");
-    const [bare, bareResident] = [await retainedBytes(), process.memoryUsage.rss()];
-    await register("pods", names, { ...POD, namespace: "probe" });
-    await until(names.length, 0);
-    rows.push(["MB retained for each empty member", ((await retainedBytes()) - bare) / MB / names.length]);
-    rows.push(["MB resident for each empty member", (process.memoryUsage.rss() - bareResident) / MB / names.length]);
-    await leave();
-
-    await register("probe", [names[0]!], { apiVersion: "v1", kind: "ConfigMap", namespace: "probe" });
-    const columns: Timings[] = [];
-    const sizes = [Math.round(names.length / 10), names.length];
-    for (const size of sizes) {
-      progress(`${size} clusters with ${size * PODS} pods`);
-      const [began, cpu] = [performance.now(), cpuSeconds()];
-      await register("pods", names.slice(0, size), POD);
-      await until(size, size * PODS + 1);
-      const took = `${((performance.now() - began) / 1000).toFixed(1)} (${(cpuSeconds() - cpu).toFixed(1)})`;
-      rows.push([`Seconds (CPU seconds) to grow to ${size} clusters`, took]);
-      rows.push([`MB retained with ${size * PODS} pods`, ((await retainedBytes()) - bare) / MB]);
-      columns.push(await inWorker<Timings>("fleet", await callerInput(base, names.slice(0, size), members, pods)));
-    }
-
-    progress("idle");
-    const cpu = cpuSeconds();
-    await sleep(IDLE_MS, signal);
-    rows.push([`Idle CPU over ${IDLE_MS / 1000} s, % of one core`, ((cpuSeconds() - cpu) / (IDLE_MS / 1000)) * 100]);
-
-    report("fleet-search: cost", ["Measure", "Result"], rows);
-    report(
-      "fleet-search: milliseconds for each call",
-      ["Call", ...sizes.flatMap((size) => [`${size} clusters: median`, "p99"])],
-      Object.keys(columns[0]!).map((label) => [
-        label,
-        ...columns.flatMap((each) => [median(each[label]!), percentile(each[label]!, 99)]),
-      ]),
-    );
-  } finally {
-    await search.stop();
-    await client.close();
-  }
-}
-
-async function callerInput(
-  base: string,
-  clusters: readonly string[],
-  members: readonly TestCluster[],
-  pods: readonly {
-    readonly metadata: { readonly namespace: string; readonly name: string };
-    readonly spec: { readonly nodeName: string };
-  }[],
-): Promise<CallerInput> {
+async function callerInput({ base, members, pods }: Bed, clusters: readonly string[]): Promise<CallerInput> {
   const all = "cache/api/v1/pods";
   // A place in each cluster, so that the pages come from all over the memory.
   const tokens = [];
@@ -182,15 +69,29 @@ async function callerInput(
   };
 }
 
-/** fleet-search runs in this process, so that its memory and CPU time can be read. Its callers do not. */
-export async function run(options: BenchOptions): Promise<void> {
-  const etcd = await startEtcd();
-  const servers: TestCluster[] = [];
-  try {
-    await inParallel(Array(3).keys(), async () => servers.push(await startCluster({ etcd })));
-    await measure(servers[0]!, servers.slice(1), options);
-  } finally {
-    await Promise.all(servers.map((server) => server.stop()));
-    await etcd.stop();
-  }
+export function run(options: BenchOptions): Promise<void> {
+  return withBed(options, async (bed) => {
+    const { names, register, until } = bed;
+    await register("probe", [names[0]!], { apiVersion: "v1", kind: "ConfigMap", namespace: "probe" });
+    const sizes = [Math.round(names.length / 10), names.length];
+    const syncs: Cell[][] = [];
+    const columns: Timings[] = [];
+    for (const size of sizes) {
+      progress(`${size} clusters with ${size * PODS} pods`);
+      const [began, cpu] = [performance.now(), cpuSeconds()];
+      await register("pods", names.slice(0, size), POD);
+      await until(size, size * PODS + 1);
+      syncs.push([size, size * PODS, (performance.now() - began) / 1000, cpuSeconds() - cpu]);
+      columns.push(await inWorker<Timings>("fleet", await callerInput(bed, names.slice(0, size))));
+    }
+    report("fleet-search: growing the fleet", ["To clusters", "Pods", "Seconds", "CPU seconds"], syncs);
+    report(
+      "fleet-search: milliseconds for each call",
+      ["Call", ...sizes.flatMap((size) => [`${size} clusters: median`, "p99"])],
+      Object.keys(columns[0]!).map((label) => [
+        label,
+        ...columns.flatMap((each) => [median(each[label]!), percentile(each[label]!, 99)]),
+      ]),
+    );
+  });
 }

@@ -32,10 +32,15 @@ export class Shelf {
 
   /** The rows that an index leaves of a filter. Undefined if none applies. */
   #narrower(filter: Filter): (() => Row[]) | undefined {
-    const { name, clusters, namespace, labelSelector, fieldSelector } = filter;
+    const { name, nameContains, clusters, namespace, labelSelector, fieldSelector } = filter;
     if (name !== undefined) return () => this.rows.byIndex("name", name);
     if (clusters) return () => [...clusters].flatMap((cluster) => this.rows.byIndex("cluster", cluster));
-    return namespace || labelSelector || fieldSelector ? () => this.rows.list(filter) : undefined;
+    if (namespace || labelSelector || fieldSelector) return () => this.rows.list(filter);
+    if (!nameContains) return undefined;
+    const part = nameContains.toLowerCase();
+    // Reading the names alone is much quicker than reaching each through its row.
+    const names = (): string[] => this.rows.indexValues("name").filter((each) => each.toLowerCase().includes(part));
+    return () => names().flatMap((each) => this.rows.byIndex("name", each));
   }
 
   /** A filter that passes many rows fills a page from a short walk in order. One that passes few goes to an index. */
