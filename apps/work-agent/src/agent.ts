@@ -1,11 +1,11 @@
 import { loadConfig, onAbort, type Client } from "@kubeloom/client";
-import { runOperator, type LeaderOptions, type Logger } from "@kubeloom/controller";
+import { runOperator, type LeaderOptions, type Logger, type OperatorOptions } from "@kubeloom/controller";
 import { AgentClient, type RateLimit } from "./client.ts";
 import { WorkController, type Settings } from "./controller.ts";
-import type { CreateDriver, WorkDriver } from "./drivers/driver.ts";
+import type { CreateDriver } from "./drivers/driver.ts";
 import { createKubeDriver } from "./drivers/kube.ts";
 
-export interface AgentOptions extends Settings {
+export interface AgentOptions extends Settings, Pick<OperatorOptions, "port" | "host"> {
   readonly clusterName: string;
   /** A path. The default is the usual kubeconfig, else this pod's service account. */
   readonly spokeKubeconfig?: string | undefined;
@@ -23,8 +23,6 @@ export interface AgentOptions extends Settings {
         readonly kubeconfig?: string | undefined;
       })
     | undefined;
-  /** Serves /healthz, /readyz and /metrics. */
-  readonly listen?: { readonly host?: string | undefined; readonly port: number } | undefined;
   /** The default says nothing. */
   readonly logger?: Logger | undefined;
   /** Stops the agent. */
@@ -50,36 +48,26 @@ async function driverFactory({ driver = "kube" }: AgentOptions): Promise<CreateD
 
 /** Starts an agent in this process. It rejects for a bad config file, and waits for neither hub nor spoke. */
 export async function startAgent(options: AgentOptions): Promise<Agent> {
-  const { clusterName, config, agentId, clientId, leaderElection, logger = SILENT } = options;
+  const { clusterName, config, clientId, leaderElection, logger = SILENT } = options;
   const clientFor = async (kubeconfig: string | undefined, limit?: RateLimit): Promise<Client> =>
     new AgentClient(await loadConfig({ kubeconfig }), limit);
   const spoke = await clientFor(options.spokeKubeconfig, options.spokeRateLimit);
   const leaseClient = leaderElection && (await clientFor(leaderElection.kubeconfig ?? options.spokeKubeconfig));
   const createDriver = await driverFactory(options);
-  const open = (): Promise<WorkDriver> =>
-    createDriver({ config, clusterName, agentId, clientId, rateLimit: options.hubRateLimit, logger });
-  let driver = await open();
-  // A broker keeps one session for each client id, so a replica that connected before it leads would cut off the leader.
-  const deferred = leaderElection && options.driver === "mqtt";
-  if (deferred) await driver.stop();
+  const driver = await createDriver({ config, clusterName, clientId, rateLimit: options.hubRateLimit, logger });
 
   const stopping = new AbortController();
   const unlisten = onAbort(options.signal, () => stopping.abort());
-  const run = async (): Promise<void> => {
-    const controller = new WorkController(spoke, async () => (deferred ? (driver = await open()) : driver), {
-      ...options,
-      logger,
-    });
-    await runOperator({
-      controllers: [controller],
+  const run = async (): Promise<void> =>
+    runOperator({
+      controllers: [new WorkController(spoke, driver, { ...options, logger })],
       pools: driver.pool ? [driver.pool] : [],
       leaderElection: leaderElection && { ...leaderElection, name: LEASE_NAME, client: leaseClient },
-      problems: () => driver.problems?.() ?? [],
-      ...options.listen,
+      port: options.port,
+      host: options.host,
       logger,
       signal: stopping.signal,
     });
-  };
   const done = run().finally(() => {
     unlisten();
     return Promise.all([driver.stop(), spoke.close(), leaseClient?.close()]);

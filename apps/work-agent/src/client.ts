@@ -10,8 +10,8 @@ export interface RateLimit {
 export class AgentClient extends Client {
   readonly #waitMs: (() => number) | undefined;
 
-  constructor(config: ClientConfig, limit: RateLimit | undefined, signal?: AbortSignal) {
-    super(config, { userAgent: "work-agent/kubeloom", signal });
+  constructor(config: ClientConfig, limit: RateLimit | undefined) {
+    super(config, { userAgent: "work-agent/kubeloom" });
     const bucket = limit && tokenBucket(limit);
     this.#waitMs = bucket && (() => bucket(1, undefined));
   }

@@ -12,7 +12,7 @@ export interface Settings {
   /** Marks this agent's records. The default is the hub hash. */
   readonly agentId?: string | undefined;
   /** How many works are handled at once. The default is 32. */
-  readonly workers?: number | undefined;
+  readonly concurrency?: number | undefined;
   /** Objects are polled after this long, plus up to 90%. The default is 10 s. */
   readonly statusIntervalMs?: number | undefined;
   /** An unchanged work is applied again after this long, plus up to 50%. The default is 4 minutes. */
@@ -39,14 +39,14 @@ const workChanged: Filter<ManifestWork> = ({ object, previous }) =>
 const recordChanged: Filter<AppliedManifestWork> = ({ object, previous }) =>
   !previous || object.metadata?.generation !== previous.metadata?.generation;
 
-/** Queues works and their records for the reconciler. It asks for its driver only when it is run. */
+/** Queues works and their records for the reconciler. */
 export class WorkController extends Controller {
   readonly #spoke: Client;
-  readonly #openDriver: () => Promise<WorkDriver>;
+  readonly #driver: WorkDriver;
   readonly #settings: Settings & { readonly logger: Logger };
   #reconciler: Reconciler | undefined;
 
-  constructor(spoke: Client, openDriver: () => Promise<WorkDriver>, settings: Settings & { readonly logger: Logger }) {
+  constructor(spoke: Client, driver: WorkDriver, settings: Settings & { readonly logger: Logger }) {
     const { logger } = settings;
     super({
       name: "manifestwork",
@@ -55,12 +55,12 @@ export class WorkController extends Controller {
         onError: (err) => logger.error({ err }, "Cannot follow the spoke's AppliedManifestWorks"),
       }),
       logger,
-      concurrency: settings.workers ?? 32,
+      concurrency: settings.concurrency ?? 32,
       rateLimiter: exponentialBackoff({ baseMs: 10, maxMs: 10_000 }),
       reconcile: (key, { signal }) => this.#reconciler!.reconcile(key, signal),
     });
     this.#spoke = spoke;
-    this.#openDriver = openDriver;
+    this.#driver = driver;
     this.#settings = settings;
     this.watch(RECORDS, (record) => record.metadata!.name, { filter: recordChanged });
   }
@@ -68,7 +68,7 @@ export class WorkController extends Controller {
   override async run(options?: ControllerRunOptions): Promise<void> {
     const settings = this.#settings;
     const { logger } = settings;
-    const driver = await this.#openDriver();
+    const driver = this.#driver;
     // A replica that lost the hub while it waited to lead would undo what the last leader has applied since.
     while (driver.works.status?.state === "stale") {
       if (options?.signal?.aborted || options?.drain?.aborted) return;

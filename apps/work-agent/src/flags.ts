@@ -91,8 +91,8 @@ function rawJsonGate(lists: readonly string[]): boolean {
   return gates.get("RawFeedbackJsonString") ?? gates.get("AllAlpha") ?? false;
 }
 
-function address(text: string | undefined): AgentOptions["listen"] {
-  if (text === undefined) return undefined;
+function address(text: string | undefined): Pick<AgentOptions, "host" | "port"> {
+  if (text === undefined) return {};
   const [, bracketed, host, port] = /^(?:\[(.+)]|([^:]*)):(\d+)$/.exec(text) ?? [];
   if (!port || Number(port) > 65_535) throw new Error(`--listen takes HOST:PORT or :PORT, not "${text}".`);
   return { host: bracketed ?? (host || undefined), port: Number(port) };
@@ -148,7 +148,7 @@ export function parseCommand(args: readonly string[]): Command {
     config: values["workload-source-config"] || "/spoke/hub-kubeconfig/kubeconfig",
     agentId: values["agent-id"] || undefined,
     clientId: values["cloudevents-client-id"] || undefined,
-    workers: integer("workload-agent-workers", 1),
+    concurrency: integer("workload-agent-workers", 1),
     statusIntervalMs: duration(values, "status-sync-interval"),
     evictionGraceMs: duration(values, "appliedmanifestwork-eviction-grace-period", 0),
     maxWatches: integer("max-feedback-watch", 0),
@@ -157,7 +157,7 @@ export function parseCommand(args: readonly string[]): Command {
     spokeRateLimit: rateLimit(values, "kube-api"),
     hubRateLimit: rateLimit(values, "hub-kube-api"),
     leaderElection: given["disable-leader-election"] ? undefined : leaderElection,
-    listen: address(values.listen),
+    ...address(values.listen),
   };
   return { name: "agent", options, debug: (integer("v", 0) ?? 0) >= 4, terminateOn: given["terminate-on-files"] };
 }

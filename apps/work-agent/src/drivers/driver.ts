@@ -11,13 +11,9 @@ export interface DriverOptions {
   readonly clusterName: string;
   /** `--cloudevents-client-id`, if it was given. */
   readonly clientId?: string | undefined;
-  /** `--agent-id`, if it was given. Its default is the hub hash. */
-  readonly agentId?: string | undefined;
   /** A limit on requests to a Kubernetes hub. */
   readonly rateLimit?: RateLimit | undefined;
   readonly logger: Logger;
-  /** Stops the driver. */
-  readonly signal?: AbortSignal | undefined;
 }
 
 /**
@@ -68,9 +64,6 @@ export interface WorkDriver {
    * to eviction. A broker's silence or a hub that cannot be reached proves nothing: give false, or reject.
    */
   provesAbsent(name: string, options: CallOptions): Promise<boolean>;
-
-  /** Reasons not to be ready, beyond the status of `works`. */
-  problems?(): readonly string[];
 
   /** Ends the feed and closes every connection. It is safe to call this again. */
   stop(): Promise<void>;

@@ -12,14 +12,12 @@ export const createKubeDriver: CreateDriver = async ({
   clusterName: namespace,
   rateLimit,
   logger,
-  signal,
 }) => {
   const config = await loadConfig({ kubeconfig });
-  const client = new AgentClient(config, rateLimit, signal);
+  const client = new AgentClient(config, rateLimit);
   const pool = new InformerPool(client, {
     managedFields: "drop",
     onError: (err) => logger.error({ err }, "Cannot follow the hub's works"),
-    signal,
   });
   const works = pool.lease(WORKS, { namespace });
   const resource = client.resource(WORKS);

@@ -13,7 +13,7 @@ import { hubHashOf, type CreateDriver } from "./driver.ts";
  * It connects only when the controller starts to wait for works, that is, once this replica leads. Replicas share one
  * client id, so a broker would throw out one for the other; and a standby would hoard deletes that are long done.
  */
-export const createMqttDriver: CreateDriver = async ({ config: file, clusterName, clientId, logger, signal }) => {
+export const createMqttDriver: CreateDriver = async ({ config: file, clusterName, clientId, logger }) => {
   const config = await loadMqttConfig(file);
   const mqtt = mqttTransport(config);
   const leading = Promise.withResolvers<void>();
@@ -32,7 +32,6 @@ export const createMqttDriver: CreateDriver = async ({ config: file, clusterName
     onStatus({ state }) {
       if (state === "connected") logger.info({ broker: config.brokerHost }, "Connected to the broker");
     },
-    signal,
   });
   const { store } = agent;
   // Its only failures are the link's, which are logged above.
