@@ -38,7 +38,7 @@ export function useCluster() {
         client
           .resource(Website)
           .create({ metadata: { namespace, name, ...metadata }, spec: { image: "a", replicas: 1 } }),
-      controllerOf(options) {
+      controllerOf: (options) => {
         const controller = new Controller({ pool, for: Website, logger, ...options });
         onTestFinished(() => controller.stop());
         return controller;

@@ -119,7 +119,7 @@ describe("the decoder", () => {
 
   test("accepts and refuses damaged text exactly as JSON.parse does", () => {
     const piece = fc.constantFrom("", ...'{}[]",:\\-+.0e1 \t\0ux'.split(""));
-    fc.assert(
+    void fc.assert(
       fc.property(json, fc.nat(), fc.nat(2), piece, (value, position, removed, inserted) => {
         const clean = JSON.stringify(value);
         const at = position % (clean.length + 1);
@@ -128,7 +128,8 @@ describe("the decoder", () => {
         try {
           expected = JSON.parse(source);
         } catch {
-          return void expect(() => decode(source, decode(clean))).toThrow(/^The server's answer/);
+          expect(() => decode(source, decode(clean))).toThrow(/^The server's answer/);
+          return;
         }
         same(decode(source, decode(clean)), expected);
       }),

@@ -166,12 +166,13 @@ test.each([
   const { cluster, proxy, create, follow } = await setUp();
   let healing = false;
   // Each write elsewhere moves the server's version on.
-  proxy.intercept(isWatch, async ({ response }) => {
+  const close = async ({ response }) => {
     const { metadata } = await cluster.request("PATCH", "/api/v1/namespaces/default", {
       metadata: { labels: { at: crypto.randomUUID() } },
     });
     response.end(healing ? "" : bodyFor(metadata.resourceVersion));
-  });
+  };
+  proxy.intercept(isWatch, (exchange) => void close(exchange));
   const { informer, sees, reaches } = follow({ streamingList: false });
   await reaches("stale");
   expect(informer.status.error.message).toContain("closed at once");

@@ -48,7 +48,7 @@ test("a transform belongs to the kind, and cannot come after its first lease", a
   const { client, namespace, create } = await setUp();
   await create("a");
   await using pool = new InformerPool(client, { namespace });
-  pool.configure(ConfigMap, { transform: ({ data: _, ...rest }) => rest });
+  pool.configure(ConfigMap, { transform: (object) => ({ ...object, data: undefined }) });
   expect(() => pool.lease({ apiVersion: "v1", resource: "configmaps", namespaced: true })).toThrow("Give both a kind");
   expect(await pool.get(ConfigMap, `${namespace}/a`)).not.toHaveProperty("data");
   pool.lease({ apiVersion: "v1", kind: "Secret" });

@@ -54,7 +54,7 @@ export function useCluster(clusterOptions = {}) {
         cluster.request("PATCH", `${path}/${name}`, { metadata: { labels }, data: { value } }),
       remove: (name) => cluster.request("DELETE", `${path}/${name}`),
       /** An informer with no error handler, and a log of its events and states. */
-      follow(options = {}, type = ConfigMap) {
+      follow: (options = {}, type = ConfigMap) => {
         const informer = createInformer(client, type, { namespace, ...options });
         const events: string[] = [];
         const states: string[] = [];
