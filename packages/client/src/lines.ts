@@ -34,7 +34,8 @@ export class LineBuffer {
       this.#heldBytes = 0;
     }
     for (const chunk of rest) {
-      this.#held.push(chunk);
+      // A copy, so that the caller may free its chunks.
+      this.#held.push(Buffer.from(chunk));
       this.#heldBytes += chunk.length;
     }
     if (this.#heldBytes > MAX_OBJECT_BYTES) throw objectTooLarge();

@@ -168,6 +168,19 @@ test("a long list arrives compressed, and whole", async () => {
   expect(informer.list()).toEqual((await client.resource(ConfigMap).list({ namespace })).items);
 });
 
+test("long lists and watches that share a connection do not disturb one another", async () => {
+  const { client, namespace, create, update, follow } = await setUp();
+  const value = () => `${crypto.randomUUID()}é`.repeat(3000);
+  const names = Array.from({ length: 30 }, (_, at) => `c${at}`);
+  await Promise.all(names.map((name) => create(name, value())));
+  const informers = Array.from({ length: 5 }, () => follow().informer);
+  await Promise.all(informers.map((informer) => informer.ready()));
+  await Promise.all(names.map((name) => update(name, value())));
+  const { items } = await client.resource(ConfigMap).list({ namespace });
+  for (const informer of informers) await expect.poll(() => informer.list()).toEqual(items);
+  expect(informers.map(({ status }) => status.state)).toEqual(Array(5).fill("live"));
+});
+
 test("a bad selection fails at set-up", async () => {
   const { follow } = await setUp();
   expect(() => follow({ labelSelector: "a b" })).toThrow("Invalid label selector");

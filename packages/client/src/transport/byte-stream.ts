@@ -1,16 +1,15 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { onAbort } from "../abort.ts";
 import { KubeError } from "../errors.ts";
+import { freeChunks } from "./free-chunks.ts";
 import { Watchdog } from "./watchdog.ts";
 
 /** Past this much unread data, the server is made to wait. */
 const HIGH_WATER_BYTES = 1 << 20;
 
-export interface ReadOptions {
+interface ReadOptions {
   readonly minBytes?: number | undefined;
   readonly maxWaitMs?: number | undefined;
-  /** Says that the chunks of earlier reads are no longer used, so that their memory may be freed at once. */
-  readonly recycle?: boolean | undefined;
 }
 
 /** A response as it arrives. */
@@ -23,6 +22,8 @@ export interface ByteStream extends Disposable {
    * is returned first.
    */
   read(options?: ReadOptions): Promise<Buffer[] | undefined>;
+  /** Says that the chunks of one read are no longer used. They may be emptied, to free their memory at once. */
+  free(chunks: readonly Buffer[]): void;
   close(): void;
 }
 
@@ -132,6 +133,10 @@ export class IncomingResponse implements ByteStream {
     if (chunks.length > 0 || !this.#outcome) return chunks;
     if (this.failure) throw this.failure.error;
     return undefined;
+  }
+
+  free(chunks: readonly Buffer[]): void {
+    freeChunks(chunks, false);
   }
 
   close(): void {

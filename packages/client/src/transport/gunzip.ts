@@ -1,22 +1,15 @@
 import { once } from "node:events";
 import { createGunzip } from "node:zlib";
 import { KubeError } from "../errors.ts";
-import { IncomingResponse, type ByteStream, type ReadOptions } from "./byte-stream.ts";
+import { IncomingResponse, type ByteStream } from "./byte-stream.ts";
+import { freeChunks } from "./free-chunks.ts";
 
 const CHUNK_BYTES = 256 << 10;
 
-/** Left to the collector, zlib's output would cost a full collection for every few dozen megabytes. */
 class InflatedResponse extends IncomingResponse {
-  /** The buffers behind the chunks handed out so far. zlib may still be filling the last. */
-  readonly #handedOut: ArrayBuffer[] = [];
-
-  override async read(options?: ReadOptions): Promise<Buffer[] | undefined> {
-    const spent = this.#handedOut.splice(0, this.#handedOut.length - 1);
-    if (options?.recycle) for (const buffer of spent) buffer.transfer(0);
-    const chunks = await super.read(options);
-    for (const { buffer } of chunks ?? [])
-      if (buffer !== this.#handedOut.at(-1)) this.#handedOut.push(buffer as ArrayBuffer);
-    return chunks;
+  /** zlib has no more use for a buffer that it has filled. */
+  override free(chunks: readonly Buffer[]): void {
+    freeChunks(chunks, true);
   }
 }
 

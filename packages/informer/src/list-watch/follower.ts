@@ -28,6 +28,12 @@ interface OpenWatch {
   readonly early: WireEvent[];
 }
 
+function decode<Item>(stream: ByteStream, body: { push(chunks: Buffer[]): Item[] }, chunks: Buffer[]): Item[] {
+  const items = body.push(chunks);
+  stream.free(chunks);
+  return items;
+}
+
 function put(object: KubeObject): Change<KubeObject> {
   return { type: "put", object, frozen: true };
 }
@@ -109,8 +115,8 @@ export class Follower {
       const stream = await requests.list(limit, token);
       const body = new ListBody(this.#decoder);
       try {
-        for (let chunks; (chunks = await stream.read({ minBytes: body.wantedBytes, recycle: true }));)
-          yield body.push(chunks).map(put);
+        for (let chunks; (chunks = await stream.read({ minBytes: body.wantedBytes }));)
+          yield decode(stream, body, chunks).map(put);
       } finally {
         stream.close();
       }
@@ -149,7 +155,7 @@ export class Follower {
         bytes = chunks.reduce((sum, chunk) => sum + chunk.length, 0);
         const waitedMs = Math.min(performance.now() - began, maxWaitMs);
         stalledMs = Math.max(0, stalledMs + waitedMs - (bytes / HEADWAY_BYTES) * stallMs);
-        const events = body.push(chunks);
+        const events = decode(stream, body, chunks);
         const batch: Batch = [];
         for (const { type, object } of events) {
           if (type === "ADDED") {
@@ -200,7 +206,7 @@ export class Follower {
         const chunks = await stream.read({ maxWaitMs: settled ? undefined : SETTLE_MS + 5 });
         if (!chunks && settled) this.fruitlessSnapshots = 0;
         if (!chunks) return settled;
-        events = body.push(chunks);
+        events = decode(stream, body, chunks);
         if (events.length > 0) this.#confirmedAt = performance.now();
       }
     } finally {
