@@ -266,6 +266,23 @@ test("an executor may apply only what it has the rights for, and cannot grant it
   expect(await w.listed("a")).toEqual(["orphaned", "modest"]);
 });
 
+test("a work cannot read through feedback or rules what its executor may not", async () => {
+  const w = await world(shared);
+  await w.start();
+  const hidden = { metadata: { name: "hidden" }, data: { a: "hunter2" } };
+  await shared.cluster.request("POST", `/api/v1/namespaces/${w.namespace}/configmaps`, hidden);
+  const rules = {
+    feedbackRules: [{ type: "JSONPaths", jsonPaths: [{ name: "a", path: ".data.a" }] }],
+    conditionRules: [{ condition: "Guess", type: "CEL", celExpressions: ["object.data.a == 'hunter2'"] }],
+  };
+  const { status } = await w.apply("a", [w.configMap("hidden")], {
+    executor: { subject: { type: "ServiceAccount", serviceAccount: { namespace: "default", name: "nobody" } } },
+    manifestConfigs: [w.config("hidden", rules)],
+  });
+  expect(conditionOf(status, "Available").status).toBe("True");
+  expect(JSON.stringify(status)).not.toMatch(/hunter2|Guess/);
+});
+
 test("a Complete work ignores changes to its spec, and stays Complete when its object goes", async () => {
   const w = await world(shared);
   await w.start();

@@ -25,8 +25,11 @@ export async function reportStatus(
   signal: AbortSignal,
 ): Promise<ManifestWork | undefined> {
   const manifests = await inBatches(entriesAfter(work, pass), async (entry, ordinal) => {
-    const config = configFor(entry.resourceMeta);
-    const due = poll || config.feedbackScrapeType === "Watch" || !findCondition(entry.conditions, "Available");
+    // Rules read with the agent's rights, so under an executor they run only on what that has been allowed to apply.
+    const allowed = !work.spec?.executor || findCondition(entry.conditions, "Applied")?.status === "True";
+    const { feedbackScrapeType, ...rules } = configFor(entry.resourceMeta);
+    const config: Config = allowed ? rules : {};
+    const due = poll || feedbackScrapeType === "Watch" || !findCondition(entry.conditions, "Available");
     const reading = readings?.[ordinal] ?? (due ? await reader.get(entry.resourceMeta, { signal }) : undefined);
     return reading ? observed(entry, reading, config, generationOf(work), feedback) : entry;
   });
