@@ -1,4 +1,4 @@
-import { readFile, writeFile } from "node:fs/promises";
+import { readFile, rm, writeFile } from "node:fs/promises";
 import { createServer as createHttpServer } from "node:http";
 import { createServer as createHttpsServer } from "node:https";
 import { connect as connectTcp, createServer as createTcpServer } from "node:net";
@@ -145,6 +145,14 @@ test("a plugin may return a client certificate", async () => {
   const { cert, key } = await cluster.authority.issue({ name: "from-plugin" });
   const { exec } = await plugin({ clientCertificateData: cert, clientKeyData: key });
   expect(await nameOf(await clientOf({ exec }))).toBe("from-plugin");
+});
+
+test("a plugin that leaves a program behind on its stdout is not waited for", async () => {
+  const left = join(cluster.directory, await file(""));
+  const script = `(while [ -e "$1" ]; do sleep 0.1; done) & echo '{"status":{"token":"${cluster.token}"}}'`;
+  const exec = { apiVersion: "client.authentication.k8s.io/v1", command: "sh", args: ["-c", script, "sh", left] };
+  onTestFinished(() => rm(left));
+  expect(await nameOf(await clientOf({ exec }))).toBe("admin");
 });
 
 test("a plugin's failure is named, and its output is not quoted", async () => {

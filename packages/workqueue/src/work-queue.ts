@@ -182,10 +182,13 @@ export class WorkQueue<K = string> implements AsyncDisposable {
     const failures = this.failures(key) + 1;
     this.#failures.set(key, failures);
     this.#hooks?.onRetry?.(key);
-    this.add(key, { delayMs: this.#rateLimiter(failures, key), priority });
     try {
+      this.add(key, { delayMs: this.#rateLimiter(failures, key), priority });
       this.#onError(error, key);
     } catch (thrown) {
+      // If it was the limiter that threw, the key still needs its retry.
+      if (this.#entries.get(key)?.next === "none")
+        this.add(key, { delayMs: exponentialBackoff()(failures, key), priority });
       logFailure(thrown, key);
     }
   }

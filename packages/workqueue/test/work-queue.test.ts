@@ -70,6 +70,14 @@ test("a throw retries with doubling waits, and a success forgets them", async ()
   expect(errors).toEqual(Array.from({ length: 4 }, () => ["a", "no"]));
 });
 
+test("a limiter that throws loses neither the key nor the worker", async () => {
+  const queue = new WorkQueue({ rateLimiter: () => null.boom });
+  const log = started(queue, () => (log.length === 1 ? Promise.reject("no") : undefined));
+  queue.add("a");
+  await pass(100);
+  expect(log).toEqual(["a@0", "a@5"]);
+});
+
 test("limiters give the waits that they state", async () => {
   expect([1, 2, 3, 5000].map((failures) => exponentialBackoff()(failures, "a"))).toEqual([5, 10, 20, 1_000_000]);
   const limiter = longestOf(exponentialBackoff(), tokenBucket({ perSecond: 10, burst: 2 }));

@@ -1,10 +1,12 @@
 import { once } from "node:events";
-import { text } from "node:stream/consumers";
+import { finished } from "node:stream/promises";
+import { setImmediate } from "node:timers/promises";
 import type { ClientConfig, ExecConfig, ProvidedCredentials } from "../config/config.ts";
 import { KubeError, parseJson } from "../errors.ts";
 
 /** Long enough for a person to log in through a browser. */
 const TIMEOUT_MS = 300_000;
+const LAST_OUTPUT_MS = 500;
 
 interface ExecCredential {
   status?: { token?: string; clientCertificateData?: string; clientKeyData?: string; expirationTimestamp?: string };
@@ -54,11 +56,14 @@ export async function runExecPlugin(
     signal: AbortSignal.any([signal, AbortSignal.timeout(TIMEOUT_MS)]),
     killSignal: "SIGKILL",
   });
-  let output, exitCode;
+  let output = "";
+  let exitCode;
+  child.stdout.setEncoding("utf8").on("data", (chunk: string) => (output += chunk));
   try {
-    [output, [exitCode]] = await Promise.all([text(child.stdout), once(child, "exit") as Promise<[number | null]>]);
+    [exitCode] = (await once(child, "exit")) as [number | null];
+    // A browser that the plugin started may hold the pipe open for good.
+    await finished(child.stdout, { signal: AbortSignal.timeout(LAST_OUTPUT_MS) }).catch(() => setImmediate());
   } catch (error) {
-    child.stdout.destroy();
     const { code } = error as NodeJS.ErrnoException;
     if (code === "ABORT_ERR") throw failure("did not finish.");
     throw failure(
@@ -66,6 +71,8 @@ export async function runExecPlugin(
         ? `is not installed. ${exec.installHint ?? ""}`.replace(/\s+/g, " ").trim()
         : `cannot be run (${code}).`,
     );
+  } finally {
+    child.stdout.destroy();
   }
   if (exitCode !== 0) throw failure(`failed with exit code ${exitCode}.`);
   const what = `The output of the credential plugin "${exec.command}"`;
