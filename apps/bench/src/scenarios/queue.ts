@@ -20,7 +20,10 @@ export async function worker({ keys: count, total, handler, delayed }: Job): Pro
   const keys = Array.from({ length: count }, (_, at) => `team-${at % 100}/web-${at}`);
   const queue = new WorkQueue<string>();
   let done = 0;
-  const running = queue.run(handler === "sync" ? () => void done++ : async () => void done++);
+  const work = (): void => {
+    done++;
+  };
+  const running = queue.run(handler === "sync" ? work : async () => work());
   const startedAt = performance.now();
   while (done < total) {
     if (delayed) keys.forEach((key, at) => queue.add(key, { delayMs: 60_000 + ((at * 7919) % 60_000) }));

@@ -1,5 +1,3 @@
-import { isMarkedAsUntransferable } from "node:worker_threads";
-
 /** The bytes of an HTTP/2 frame's header. A gap no longer than this has no room for another response's data. */
 const FRAME_HEADER = 9;
 
@@ -11,6 +9,8 @@ const FRAME_HEADER = 9;
  * these chunks cover it, and only if the reader has moved on to a later one, unless `last` allows it.
  */
 export function freeChunks(chunks: readonly Buffer[], last: boolean): void {
+  if (chunks.length < (last ? 1 : 2)) return;
+  const { isMarkedAsUntransferable } = process.getBuiltinModule("node:worker_threads");
   for (let at = 0; at < chunks.length;) {
     const { buffer } = chunks[at]!;
     let end = 0;

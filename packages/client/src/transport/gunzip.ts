@@ -1,5 +1,4 @@
 import { once } from "node:events";
-import { createGunzip } from "node:zlib";
 import { KubeError } from "../errors.ts";
 import { IncomingResponse, type ByteStream } from "./byte-stream.ts";
 import { freeChunks } from "./free-chunks.ts";
@@ -15,7 +14,7 @@ class InflatedResponse extends IncomingResponse {
 
 /** The same response, inflated at the pace of its reader. */
 export function gunzipped(compressed: ByteStream, signal: AbortSignal | undefined): ByteStream {
-  const gunzip = createGunzip({ chunkSize: CHUNK_BYTES });
+  const gunzip = process.getBuiltinModule("node:zlib").createGunzip({ chunkSize: CHUNK_BYTES });
   // Silence is for the compressed response to notice.
   const plain = new InflatedResponse(Infinity, signal);
   plain.start(compressed.statusCode, compressed.headers);
