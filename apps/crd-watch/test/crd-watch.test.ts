@@ -160,10 +160,12 @@ describe("watching", () => {
   test("prints a table by default, and tells of an outage and its end", async () => {
     const proxy = await cluster.proxy();
     const { child } = watch(["dogs"], proxy);
-    await expect.poll(child.output).toMatch(/^\d\d:\d\d:\d\d {2}object {2}add +dogs\.pets\.test +default\/rex$/m);
+    await expect
+      .poll(() => child.output())
+      .toMatch(/^\d\d:\d\d:\d\d {2}object {2}add +dogs\.pets\.test +default\/rex$/m);
     expect(child.output()).toMatch(/^TIME +TYPE +EVENT +RESOURCE +DETAIL\n/);
     proxy.refuse();
-    await expect.poll(child.output).toMatch(/status {2}error +customresourcedefinitions/);
+    await expect.poll(() => child.output()).toMatch(/status {2}error +customresourcedefinitions/);
     proxy.heal();
     await expect.poll(() => child.output().match(/synced +customresourcedefinitions/g)).toHaveLength(2);
     expect(proxy.requests.filter(({ method }) => method !== "GET")).toEqual([]);

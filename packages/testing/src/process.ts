@@ -13,7 +13,7 @@ export interface ManagedProcess extends AsyncDisposable {
   /** The exit code, or null after a signal or a failure to start. */
   readonly exited: Promise<number | null>;
   /** The last megabyte of stdout and stderr. */
-  readonly output: () => string;
+  output(): string;
   /** Polls `check` until it is true. Rejects, with the end of the output, if the process exits or time runs out. */
   until(check: () => boolean | Promise<boolean>, options?: { timeoutMs?: number }): Promise<void>;
   /** Sends `signal` (SIGKILL by default) and waits for the exit. */
