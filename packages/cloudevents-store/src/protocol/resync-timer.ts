@@ -1,3 +1,5 @@
+import { timerMs } from "@kubeloom/client";
+
 const FIRST_REPEAT_MS = 15_000;
 const WINDOW_MS = 250;
 /** So many events in one window keep a flood going. */
@@ -20,7 +22,7 @@ export class ResyncTimer {
   constructor(resync: () => void, longestMs: number) {
     this.#resync = resync;
     const repeatAfter = (ms: number): void => {
-      const jittered = Math.min(ms, longestMs, 2 ** 31 - 1) * (1 - Math.random() / 5);
+      const jittered = timerMs(Math.min(ms, longestMs)) * (1 - Math.random() / 5);
       this.#repeat = setTimeout(() => {
         repeatAfter(ms * 4);
         resync();

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { connect as connectTcp, isIP, type Socket } from "node:net";
 import { connect as connectTls } from "node:tls";
-import { KubeError, messageOf, onAbort } from "@kubeloom/client";
+import { KubeError, messageOf, onAbort, timerMs } from "@kubeloom/client";
 import { MqttClient, ReasonCodes, type IConnackPacket, type IPublishPacket } from "mqtt";
 import { Refusal } from "../../protocol/event.ts";
 import type { Connection, Endpoint, Listener, Transport } from "../transport.ts";
@@ -65,7 +65,7 @@ async function connect(
     password: password || undefined,
     keepalive: keepAlive,
     reconnectPeriod: 0,
-    connectTimeout: Math.min(durationMs(dialTimeout), 2 ** 31 - 1),
+    connectTimeout: timerMs(durationMs(dialTimeout)),
     properties: { receiveMaximum: WINDOW },
     writeCache: false,
   });
