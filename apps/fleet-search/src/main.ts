@@ -1,9 +1,10 @@
 #!/usr/bin/env node
 import { readFile } from "node:fs/promises";
 import { parseArgs } from "node:util";
+import { connect, type KubeconfigOptions } from "@kubeloom/client";
 import { integerFlag, runCommand } from "@kubeloom/controller/cli";
 import type { KindName } from "@kubeloom/multicluster";
-import { HUB_CRDS } from "./hub/crds.ts";
+import { missingCrds } from "./hub/missing-crds.ts";
 import { toYaml } from "./yaml.ts";
 
 const DEFAULT_KINDS =
@@ -11,7 +12,7 @@ const DEFAULT_KINDS =
 
 const HELP = `Usage: fleet-search [options]             search the clusters that a hub registers
        fleet-search --contexts [options]  search a kubeconfig's clusters, with no hub
-       fleet-search crds                  print the CRDs for a hub without Karmada
+       fleet-search crds [options]        print the CRDs that the hub lacks
 
 Options:
   --kubeconfig PATH            the default is KUBECONFIG, ~/.kube/config, or the pod's account
@@ -35,6 +36,13 @@ function parseKinds(list: string): KindName[] {
   });
 }
 
+async function printMissingCrds(hub: KubeconfigOptions, signal: AbortSignal): Promise<void> {
+  const client = await connect(hub);
+  const missing = await missingCrds(client, signal).finally(() => client.close());
+  if (missing.length === 0) console.error("The hub serves Clusters and ResourceRegistries already.");
+  process.stdout.write(missing.map(toYaml).join("---\n"));
+}
+
 await runCommand("fleet-search", async (signal) => {
   const { values, positionals } = parseArgs({
     allowPositionals: true,
@@ -54,7 +62,8 @@ await runCommand("fleet-search", async (signal) => {
   });
   if (values.help) return console.log(HELP);
   const command = positionals.join(" ");
-  if (command === "crds") return void process.stdout.write(HUB_CRDS.map(toYaml).join("---\n"));
+  if (command === "crds")
+    return printMissingCrds({ kubeconfig: values.kubeconfig, context: values.context?.[0] }, signal);
   if (command) {
     const hint = values.contexts ? "To pick contexts, repeat --context NAME." : "See --help.";
     throw new Error(`There is no command "${command}". ${hint}`);

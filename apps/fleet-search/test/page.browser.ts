@@ -28,6 +28,15 @@ async function open(url) {
   return { page, rows, trouble };
 }
 
+/** Replaces a field's text by pressing keys, as a person does. */
+async function type(page, label, text) {
+  await page.getByLabel(label).click();
+  await page.keyboard.press("ControlOrMeta+a");
+  await page.keyboard.press("Backspace");
+  await page.keyboard.type(text);
+  expect(await page.getByLabel(label).inputValue()).toBe(text);
+}
+
 test("it filters, follows changes, shows YAML and health, and keeps object text as text", async () => {
   const { namespace, add, join, registry, start, configMaps } = await scene(servers);
   const proxy = await servers.member.proxy();
@@ -51,20 +60,22 @@ test("it filters, follows changes, shows YAML and health, and keeps object text 
   await page.getByLabel("Kind").selectOption("v1/ConfigMap");
   await page.getByLabel("Cluster", { exact: true }).selectOption("two");
   await expect.poll(rows).toEqual(["two/db", "two/web"]);
-  await page.getByLabel("Namespace").fill("elsewhere");
+  await type(page, "Namespace", "elsewhere");
   await expect.poll(() => page.textContent("#count")).toBe("Nothing matches");
-  await page.getByLabel("Namespace").fill(namespace);
-  await page.getByLabel("Search").fill("app=shop");
+  await type(page, "Namespace", namespace);
+  await type(page, "Search", "app=shop");
   await expect.poll(rows).toEqual(["two/web"]);
-  await page.getByLabel("Search").fill("app in (");
+  await type(page, "Search", "app in (");
   await expect.poll(() => page.textContent("#notice")).toContain("label selector");
-  await page.getByLabel("Search").fill("we");
+  await type(page, "Search", "we");
   await page.reload();
   await page.getByRole("button", { name: "web" }).click();
   await add("web-2");
   await servers.member.request("PATCH", `${configMaps}/web`, { data: { page: "changed" } });
   await expect.poll(rows).toEqual(["two/web", "two/web-2"]);
   await expect.poll(() => page.textContent("#yaml")).toContain("page: changed");
+  await page.keyboard.press("Escape");
+  await expect.poll(() => page.isHidden("#yaml")).toBe(true);
 
   const states = () => page.locator("#clusters span").allTextContents();
   proxy.refuse();
@@ -86,7 +97,7 @@ test("over TLS it asks for a token, and then turns pages", async () => {
   const { page, rows, trouble } = await open(
     (await start({ tls: await servers.hub.authority.issue({ name: "search" }) })).url,
   );
-  await page.getByLabel("Token").fill(servers.hub.token);
+  await type(page, "Token", servers.hub.token);
   await page.getByRole("button", { name: "Sign in" }).click();
   await expect.poll(rows).toHaveLength(100);
   await page.getByRole("button", { name: "Next" }).click();

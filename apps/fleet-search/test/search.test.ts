@@ -7,7 +7,7 @@ import { connect as tcp } from "node:net";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { promisify } from "node:util";
-import { inParallel, kubernetesBinary, startProcess, writeKubeconfig } from "@kubeloom/testing";
+import { inParallel, kubernetesBinary, startCluster, startProcess, writeKubeconfig } from "@kubeloom/testing";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { parse, parseAllDocuments } from "yaml";
 import { HUB_CRDS, SEARCH_PATH } from "../src/index.ts";
@@ -429,9 +429,34 @@ describe("the command", () => {
     expect(await child.stop("SIGTERM")).toBe(0);
   });
 
-  test("prints the CRDs, and says in one line when a hub lacks them or a flag is bad", async () => {
-    const { stdout } = await run(process.execPath, [...MAIN, "crds"]);
-    expect(parseAllDocuments(stdout).map((document) => document.toJS())).toEqual(HUB_CRDS);
+  test("prints only the CRDs that the hub is known to lack", async () => {
+    await using hub = await startCluster({ etcd: servers.hub.etcd });
+    const printed = async () => {
+      const { stdout } = await run(process.execPath, [...MAIN, "crds", "--kubeconfig", hub.kubeconfig]);
+      return parseAllDocuments(stdout).map((document) => document.toJS());
+    };
+    const [clusters, registries] = HUB_CRDS;
+    expect(await printed()).toEqual([clusters, registries]);
+    await hub.installCrd(clusters);
+    await expect.poll(printed).toEqual([registries]);
+
+    // An aggregated API whose server is down. Its Service does not exist, so nothing is dialled.
+    await hub.request("POST", "/apis/apiregistration.k8s.io/v1/apiservices", {
+      metadata: { name: "v1alpha1.search.karmada.io" },
+      spec: {
+        group: "search.karmada.io",
+        version: "v1alpha1",
+        groupPriorityMinimum: 2000,
+        versionPriority: 10,
+        service: { namespace: "default", name: "absent" },
+      },
+    });
+    await expect
+      .poll(() => printed().catch((error) => error))
+      .toMatchObject({ code: 1, stdout: "", stderr: expect.stringContaining("is not answering") });
+  });
+
+  test("says in one line when a hub lacks the CRDs or a flag is bad", async () => {
     for (const [cause, ...flags] of [
       ["fleet-search crds", "--kubeconfig", servers.member.kubeconfig, "--port", "0"],
       ["v1/Pod", "--contexts", "--kinds", "pods"],

@@ -54,7 +54,7 @@ export class Hub {
       await lease.ready({ signal, failFast: true }).catch((error: unknown) => {
         if (!hasCode(error, "UNKNOWN_KIND")) throw error;
         throw new Error(
-          `The hub does not serve ${describeKind(type)}. Run "fleet-search crds | kubectl apply -f -", or search without a hub with --contexts.`,
+          `The hub does not serve ${describeKind(type)}. To add only what it lacks, run "fleet-search crds | kubectl apply -f -" with this hub's --kubeconfig and --context on both commands. Or search without a hub with --contexts.`,
         );
       });
     }

@@ -187,7 +187,9 @@ $("filters").oninput = () => (turnTo([""]), search());
 $("next").onclick = () => (turnTo([...pages, next]), refresh());
 $("previous").onclick = () => (turnTo(pages.slice(0, -1)), refresh());
 $("close").onclick = () => pick();
-document.onkeydown = ({ key }) => key === "Escape" && pick();
+document.addEventListener("keydown", ({ key }) => {
+  if (key === "Escape") pick();
+});
 $("login").onsubmit = (event) => {
   event.preventDefault();
   token = $("login").elements.token.value.trim();
