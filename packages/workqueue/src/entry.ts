@@ -12,14 +12,15 @@ export class Entry<K> {
   priority = 0;
 
   /** Kept by the ready lines. */
-  arrival = 0;
   before: Entry<K> | undefined = undefined;
   after: Entry<K> | undefined = undefined;
+  older: Entry<K> | undefined = undefined;
+  newer: Entry<K> | undefined = undefined;
 
   /** Kept by the schedule. */
-  dueAt = 0;
+  rank = 0;
   heapIndex = -1;
-  /** The latest that debouncing may move `dueAt` to. */
+  /** The latest that debouncing may move its run to. */
   deadline = 0;
 
   /** When it became ready. Set only where there are hooks to report it to. */

@@ -1,66 +1,75 @@
 import type { Entry } from "./entry.ts";
+import { Heap, type HeapNode } from "./heap.ts";
 
 /** After this many keys in a row have overtaken the one that has waited longest, that one goes next. */
 const MAX_OVERTAKES = 9;
 
-interface Line<K> {
-  readonly priority: number;
+/** The keys of one priority, linked by `before` and `after`. */
+interface Line<K> extends HeapNode {
   first: Entry<K> | undefined;
   last: Entry<K> | undefined;
 }
 
 /** The keys that wait for a worker: one first-in, first-out line per priority in use. */
 export class ReadyLines<K> {
-  /** Highest priority first. None is empty. */
-  readonly #lines: Line<K>[] = [];
-  #arrivals = 0;
+  /** By priority. None is empty. */
+  readonly #lines = new Map<number, Line<K>>();
+  readonly #highestFirst = new Heap<Line<K>>();
+  /** The ends of a list of all keys in order of arrival, linked by `older` and `newer`. */
+  #oldest: Entry<K> | undefined;
+  #newest: Entry<K> | undefined;
   #overtakes = 0;
   size = 0;
 
-  #position(priority: number): number {
-    let low = 0;
-    let high = this.#lines.length;
-    while (low < high) {
-      const middle = (low + high) >> 1;
-      if (this.#lines[middle]!.priority > priority) low = middle + 1;
-      else high = middle;
-    }
-    return low;
-  }
-
   push(entry: Entry<K>): void {
-    const at = this.#position(entry.priority);
-    const line = this.#lines[at];
-    if (line?.priority === entry.priority) {
-      entry.before = line.last;
-      line.last = line.last!.after = entry;
-    } else {
-      this.#lines.splice(at, 0, { priority: entry.priority, first: entry, last: entry });
-    }
-    entry.arrival = this.#arrivals++;
+    const line = this.#lines.get(entry.priority) ?? this.#openLine(entry.priority);
+    entry.before = line.last;
+    if (line.last) line.last.after = entry;
+    else line.first = entry;
+    line.last = entry;
+
+    entry.older = this.#newest;
+    if (this.#newest) this.#newest.newer = entry;
+    else this.#oldest = entry;
+    this.#newest = entry;
     this.size++;
   }
 
+  #openLine(priority: number): Line<K> {
+    const line: Line<K> = { rank: 0, heapIndex: -1, first: undefined, last: undefined };
+    this.#lines.set(priority, line);
+    this.#highestFirst.set(line, -priority);
+    return line;
+  }
+
   remove(entry: Entry<K>): void {
-    const at = this.#position(entry.priority);
-    const line = this.#lines[at]!;
-    if (entry.before) entry.before.after = entry.after;
-    else line.first = entry.after;
-    if (entry.after) entry.after.before = entry.before;
-    else line.last = entry.before;
-    entry.before = entry.after = undefined;
-    if (!line.first) this.#lines.splice(at, 1);
+    const { before, after, older, newer } = entry;
+    const line = this.#lines.get(entry.priority)!;
+    if (before) before.after = after;
+    else line.first = after;
+    if (after) after.before = before;
+    else line.last = before;
+    if (!line.first) {
+      this.#lines.delete(entry.priority);
+      this.#highestFirst.remove(line);
+    }
+
+    if (older) older.newer = newer;
+    else this.#oldest = newer;
+    if (newer) newer.older = older;
+    else this.#newest = older;
+    entry.before = entry.after = entry.older = entry.newer = undefined;
     this.size--;
   }
 
   shift(): Entry<K> | undefined {
-    let entry = this.#lines[0]?.first;
+    let entry = this.#highestFirst.first?.first;
     if (!entry) return undefined;
-    if (this.#lines.length === 1) {
+    if (this.#lines.size === 1) {
       this.#overtakes = 0;
     } else if (this.#overtakes++ === MAX_OVERTAKES) {
       this.#overtakes = 0;
-      for (const { first } of this.#lines) if (first!.arrival < entry.arrival) entry = first!;
+      entry = this.#oldest!;
     }
     this.remove(entry);
     return entry;

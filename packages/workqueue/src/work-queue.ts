@@ -90,7 +90,8 @@ export class WorkQueue<K = string> implements AsyncDisposable {
     const deadline = now + (delayMs ?? this.#maxDebounceMs);
     const fresh = entry.next === "none";
     entry.deadline = fresh ? deadline : Math.min(entry.deadline, deadline);
-    const wanted = delayMs === undefined ? now + this.#debounceMs : fresh ? deadline : entry.dueAt;
+    let wanted = fresh ? deadline : this.#schedule.dueAt(entry);
+    if (delayMs === undefined) wanted = now + this.#debounceMs;
     entry.next = "delayed";
     this.#schedule.set(entry, Math.min(wanted, entry.deadline));
   }

@@ -244,3 +244,22 @@ test("under any interleaving no key is held twice, none is lost, and none runs u
     { seed: 5, numRuns: 150 },
   );
 });
+
+test("with any priorities, the highest goes first and every tenth turn goes to the oldest", async () => {
+  await fc.assert(
+    fc.asyncProperty(fc.uniqueArray(fc.integer(), { maxLength: 60, size: "max" }), async (priorities) => {
+      const queue = new WorkQueue();
+      for (const priority of priorities) queue.add(priority, { priority });
+      const order = [];
+      void queue.run((key) => void order.push(key));
+      await queue.drain();
+      const waiting = [...priorities];
+      const expected = priorities.map((_, turn) => {
+        const next = turn % 10 === 9 ? 0 : waiting.indexOf(Math.max(...waiting));
+        return waiting.splice(next, 1)[0];
+      });
+      expect(order).toEqual(expected);
+    }),
+    { seed: 20270104 },
+  );
+});
