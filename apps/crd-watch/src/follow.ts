@@ -66,7 +66,10 @@ class Followed {
     this.#emit = emit;
     this.#resource = resource;
     const informer = this.#informer;
-    informer.subscribe(({ type, key, initial }) => this.#tell(type, key, initial));
+    informer.subscribe(({ type, key, object, previous, initial }) => {
+      // A move to another version changes an object's apiVersion, and nothing else.
+      if (previous?.metadata !== object.metadata) this.#tell(type, key, initial);
+    });
     const synced = (): Synced => ({
       apiVersion: this.#resource.apiVersion,
       count: informer.size,

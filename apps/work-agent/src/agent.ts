@@ -1,6 +1,6 @@
-import { loadConfig, onAbort, type Client } from "@kubeloom/client";
+import { loadConfig, onAbort, type Client, type RateLimit } from "@kubeloom/client";
 import { runOperator, type LeaderOptions, type Logger, type OperatorOptions } from "@kubeloom/controller";
-import { AgentClient, type RateLimit } from "./client.ts";
+import { agentClient } from "./client.ts";
 import { WorkController, type Settings } from "./controller.ts";
 import type { CreateDriver } from "./drivers/driver.ts";
 import { createKubeDriver } from "./drivers/kube.ts";
@@ -50,7 +50,7 @@ async function driverFactory({ driver = "kube" }: AgentOptions): Promise<CreateD
 export async function startAgent(options: AgentOptions): Promise<Agent> {
   const { clusterName, config, clientId, leaderElection, logger = SILENT } = options;
   const clientFor = async (kubeconfig: string | undefined, limit?: RateLimit): Promise<Client> =>
-    new AgentClient(await loadConfig({ kubeconfig }), limit);
+    agentClient(await loadConfig({ kubeconfig }), limit, logger);
   const spoke = await clientFor(options.spokeKubeconfig, options.spokeRateLimit);
   const leaseClient = leaderElection && (await clientFor(leaderElection.kubeconfig ?? options.spokeKubeconfig));
   const createDriver = await driverFactory(options);

@@ -1,24 +1,14 @@
-import { Client, sleep, type ByteStream, type ClientConfig, type RequestOptions } from "@kubeloom/client";
-import { tokenBucket } from "@kubeloom/workqueue";
+import { Client, type ClientConfig, type RateLimit } from "@kubeloom/client";
+import { onceEach } from "@kubeloom/client/internal";
+import type { Logger } from "@kubeloom/controller";
 
-export interface RateLimit {
-  readonly perSecond: number;
-  readonly burst: number;
-}
-
-/** The agent's client. The server takes its user agent as the field manager. Clients scoped from it have no limit. */
-export class AgentClient extends Client {
-  readonly #waitMs: (() => number) | undefined;
-
-  constructor(config: ClientConfig, limit: RateLimit | undefined) {
-    super(config, { userAgent: "work-agent/kubeloom" });
-    const bucket = limit && tokenBucket(limit);
-    this.#waitMs = bucket && (() => bucket(1, undefined));
-  }
-
-  override async stream(path: string, options?: RequestOptions): Promise<ByteStream> {
-    const waitMs = this.#waitMs?.();
-    if (waitMs) await sleep(waitMs, options?.signal ?? this.closed);
-    return super.stream(path, options);
-  }
+/** A client as the agent uses it. The server takes its user agent as the field manager. */
+export function agentClient(config: ClientConfig, rateLimit: RateLimit | undefined, logger: Logger): Client {
+  return new Client(config, {
+    userAgent: "work-agent/kubeloom",
+    rateLimit,
+    // As with upstream's agent, a manifest with a field that this cluster does not know is applied without it.
+    fieldValidation: "Warn",
+    onWarning: onceEach((warning, request) => logger.info({ request, warning }, "The server warned")),
+  });
 }

@@ -1,7 +1,7 @@
+import type { RateLimit } from "@kubeloom/client";
 import { parseArgs } from "node:util";
 import { integerFlag } from "@kubeloom/controller/cli";
 import type { AgentOptions } from "./agent.ts";
-import type { RateLimit } from "./client.ts";
 
 /** By name: the kind of value, and the help. Upstream's flags that have no help are accepted and have no effect. */
 const FLAGS = {

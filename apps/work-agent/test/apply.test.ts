@@ -339,3 +339,12 @@ test("past the limit on watches, feedback is polled and that is logged", async (
   await expect.poll(async () => valuesOf(manifestsOf(await w.work("a"))[0])).toEqual({ a: "2" });
   expect(logged).toEqual(["limit"]);
 });
+
+test("a manifest with a field that the cluster does not know is applied without it, and that is logged", async () => {
+  const w = await world(shared);
+  const logged = [];
+  await w.start({ logger: { debug() {}, info: (fields) => logged.push(fields), error() {} } });
+  const work = await w.apply("lenient", [{ ...w.configMap("a"), newer: true }]);
+  expect([failures(work), (await w.live("a")).data]).toEqual([[""], { a: "1" }]);
+  expect(logged).toContainEqual(expect.objectContaining({ warning: 'unknown field "newer"' }));
+});

@@ -7,7 +7,7 @@ import { freePort, startProcess, writeKubeconfig } from "@kubeloom/testing";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { parseAllDocuments } from "yaml";
 import { RECORD_FINALIZER, WORK_FINALIZER } from "../src/api.ts";
-import { AgentClient } from "../src/client.ts";
+import { agentClient } from "../src/client.ts";
 import { createKubeDriver } from "../src/drivers/kube.ts";
 import { parseCommand } from "../src/flags.ts";
 import { CRDS } from "../src/index.ts";
@@ -390,10 +390,8 @@ describe("the command", () => {
 
   test("holds back requests past its rate limit", async () => {
     const w = await world(shared);
-    const client = new AgentClient(await loadConfig({ kubeconfig: w.spoke.kubeconfig }), {
-      perSecond: 0.001,
-      burst: 2,
-    });
+    const config = await loadConfig({ kubeconfig: w.spoke.kubeconfig });
+    const client = agentClient(config, { perSecond: 0.001, burst: 2 }, console);
     onTestFinished(() => client.close());
     const waiting = new AbortController();
     const [first, second, third] = [1, 2, 3].map(() => client.request("/version", { signal: waiting.signal }));

@@ -1,6 +1,7 @@
 import { readdir, readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
+import { parseJson } from "@kubeloom/client";
 import { isPair, isScalar, LineCounter, parseAllDocuments, visit, type Document, type Tags } from "yaml";
 
 /** One document of a file. */
@@ -78,7 +79,7 @@ function parse(file: string, bytes: Uint8Array): Located[] {
     if (inexact !== undefined)
       throw new Error(`${where}: ${inexact} is a number that cannot be sent exactly. Put it in quotes if it is text.`);
     try {
-      const value = JSON.parse(JSON.stringify(document.toJS({ maxAliasCount: 10_000 }))) as unknown;
+      const value = parseJson<unknown>(JSON.stringify(document.toJS({ maxAliasCount: 10_000 })), where);
       return value === null ? [] : [{ where, value }];
     } catch {
       throw new Error(`${where}: an alias is unknown, circular or expands too far.`);

@@ -1,3 +1,4 @@
+import { parseJson } from "@kubeloom/client";
 import type { ManifestWork } from "@kubeloom/cloudevents-store";
 
 export const HEADER = ["CLUSTER", "NAME", "VERSION", "STATE", "APPLIED", "AVAILABLE"];
@@ -41,7 +42,6 @@ export function columns(): (rows: readonly (readonly string[])[]) => string {
 
 /** Without the resourceVersion, which means nothing outside one process. */
 export function printable(work: ManifestWork): ManifestWork {
-  return JSON.parse(
-    JSON.stringify({ ...work, metadata: { ...work.metadata, resourceVersion: undefined } }),
-  ) as ManifestWork;
+  const text = JSON.stringify({ ...work, metadata: { ...work.metadata, resourceVersion: undefined } });
+  return parseJson<ManifestWork>(text, "The work");
 }

@@ -46,3 +46,23 @@ export function onAbort(signal: AbortSignal | undefined, listener: () => void): 
     if (own.delete(listener) && own.size === 0) signal.removeEventListener("abort", tellListeners);
   };
 }
+
+/** Calls `stop` when the caller's signal aborts. Once `stopped` has aborted, nothing is left on the caller's signal. */
+export function stopOnAbort(signal: AbortSignal | undefined, stopped: AbortSignal, stop: () => unknown): void {
+  const unlisten = onAbort(signal, () => void stop());
+  onAbort(stopped, unlisten);
+}
+
+/** Runs work with a signal that aborts when any of these does. Unlike `AbortSignal.any()`, it leaves nothing on them. */
+export async function withAnySignal<T>(
+  signals: readonly (AbortSignal | undefined)[],
+  work: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  const any = new AbortController();
+  const cancels = signals.map((signal) => onAbort(signal, () => any.abort(signal?.reason)));
+  try {
+    return await work(any.signal);
+  } finally {
+    for (const cancel of cancels) cancel();
+  }
+}

@@ -1,43 +1,29 @@
-import { onAbort } from "./abort.ts";
+import { stopOnAbort } from "./abort.ts";
 import { fromClientNode, type KubeConfigLike } from "./config/client-node.ts";
 import type { ClientConfig, Impersonation } from "./config/config.ts";
 import { loadConfig, type KubeconfigOptions } from "./config/kubeconfig.ts";
 import { Discovery } from "./discovery.ts";
-import { parseJson } from "./errors.ts";
 import { encodeBody } from "./exact-integers.ts";
+import { parseJson } from "./json.ts";
 import type { Kind } from "./kind.ts";
-import { pathSegment, withQuery, type QueryParameters } from "./paths.ts";
-import type { Write } from "./resource-options.ts";
+import { pathSegment, withQuery } from "./paths.ts";
+import type { Requester, RequestOptions } from "./requester.ts";
+import type { CallOptions, FieldValidation } from "./resource-options.ts";
 import { Resource } from "./resource.ts";
 import { readText, type ByteStream } from "./transport/byte-stream.ts";
 import type { Protocol } from "./transport/connection-pool.ts";
 import { impersonationHeaders, Transport, type RequestCount, type TransportOptions } from "./transport/transport.ts";
 import type { KubeObject, Unstructured } from "./wire.ts";
+import { tellObserver, type ResourceWrite } from "./writes.ts";
 
 /** Just under the longest string that V8 can hold. */
 const MAX_ANSWER_BYTES = 500 << 20;
 
 export interface ClientOptions extends TransportOptions {
+  /** The default for writes through `resource()`. Its own default is "Strict", as with kubectl. */
+  readonly fieldValidation?: FieldValidation | undefined;
   /** Closes the client. */
   readonly signal?: AbortSignal | undefined;
-}
-
-export interface RequestOptions {
-  readonly method?: string | undefined;
-  readonly query?: QueryParameters | undefined;
-  /** A string is sent as it is, anything else as JSON. */
-  readonly body?: unknown;
-  readonly contentType?: string | undefined;
-  readonly accept?: string | undefined;
-  readonly signal?: AbortSignal | undefined;
-  /** How long the server may send nothing. The default is 75 s. */
-  readonly quietMs?: number | undefined;
-  /** Whether to wait and repeat, up to ten times, when the server asks for that with Retry-After. The default is true. */
-  readonly retry?: boolean | undefined;
-  /** Fail if a credential plugin or callback takes longer than `deadLinkMs`. The default is to wait, as for a login. */
-  readonly limitCredentialsWait?: boolean | undefined;
-  /** What to call the request in an error: it completes "Cannot …". */
-  readonly action?: string | undefined;
 }
 
 export interface Scope {
@@ -46,45 +32,40 @@ export interface Scope {
   readonly impersonate?: Impersonation | undefined;
 }
 
-/** How a scoped client is made. */
-class Derivation {
-  readonly parent: Client;
-  readonly scope: Scope;
-
-  constructor(parent: Client, scope: Scope) {
-    this.parent = parent;
-    this.scope = scope;
-  }
-}
+type WriteListener = (write: ResourceWrite, writer: Client) => void;
 
 function configOf(source: KubeConfigLike | ClientConfig): ClientConfig {
+  if (typeof source !== "object" || source === null)
+    throw new TypeError("A Client needs a KubeConfig or { server }. To load a kubeconfig, use connect().");
   return "getCurrentCluster" in source ? fromClientNode(source) : source;
 }
 
 /** Talks to one API server. It connects at the first request; an idle one does not keep the process alive. */
-export class Client implements AsyncDisposable {
+export class Client implements Requester, AsyncDisposable {
   readonly #transport: Transport;
   readonly #parent: Client | undefined;
   readonly #prefix: string;
   readonly #impersonate: Impersonation | undefined;
+  readonly #fieldValidation: FieldValidation;
   #discovery: Discovery | undefined;
-  #writeListeners: Set<(write: Write, writer: Client) => void> | undefined;
+  #writeListeners: Set<WriteListener> | undefined;
 
-  constructor(config: KubeConfigLike | ClientConfig, options: ClientOptions = {}) {
-    if (config instanceof Derivation) {
-      const { parent, scope } = config;
-      const segments = (scope.path ?? "").split("/").filter(Boolean);
-      this.#parent = parent;
-      this.#transport = parent.#transport;
-      this.#prefix = parent.#prefix + segments.map((each) => `/${pathSegment(each, "path segment")}`).join("");
-      this.#impersonate = scope.impersonate ?? parent.#impersonate;
+  constructor(config: KubeConfigLike | ClientConfig, options?: ClientOptions);
+  /** The same as `parent.scoped(scope)`. */
+  constructor(parent: Client, scope: Scope);
+  constructor(source: KubeConfigLike | ClientConfig | Client, options: ClientOptions & Scope = {}) {
+    if (source instanceof Client) {
+      const segments = (options.path ?? "").split("/").filter(Boolean);
+      this.#parent = source;
+      this.#transport = source.#transport;
+      this.#prefix = source.#prefix + segments.map((each) => `/${pathSegment(each, "path segment")}`).join("");
+      this.#impersonate = options.impersonate ?? source.#impersonate;
+      this.#fieldValidation = source.#fieldValidation;
     } else {
-      this.#transport = new Transport(configOf(config), options);
+      this.#transport = new Transport(configOf(source), options);
       this.#prefix = this.#transport.server.pathname.replace(/\/+$/, "");
-      onAbort(
-        this.closed,
-        onAbort(options.signal, () => this.#transport.close()),
-      );
+      this.#fieldValidation = options.fieldValidation ?? "Strict";
+      stopOnAbort(options.signal, this.closed, () => this.close());
     }
   }
 
@@ -109,18 +90,20 @@ export class Client implements AsyncDisposable {
   }
 
   get discovery(): Discovery {
-    return (this.#discovery ??= new Discovery((path, signal, accept) =>
-      this.request(path, { signal, accept, retry: false, quietMs: 35_000 }),
-    ));
+    this.#discovery ??= new Discovery((path, options) => this.request(path, { ...options, quietMs: 35_000 }));
+    return this.#discovery;
   }
 
   resource<T extends KubeObject = Unstructured>(type: Kind<T>): Resource<T> {
-    return new Resource(this, type, (write) => this.#announce(write, this));
+    return new Resource(this, type, this.#fieldValidation, (write) => {
+      this.#announce(write, this);
+      tellObserver(write);
+    });
   }
 
   /** A client under a path prefix or as another user, on this one's connections. Closing it does nothing. */
   scoped(scope: Scope): Client {
-    return new Client(new Derivation(this, scope) as never);
+    return new Client(this, scope);
   }
 
   /** Takes new credentials, TLS or proxy settings for the same server. Open watches carry on. */
@@ -129,19 +112,27 @@ export class Client implements AsyncDisposable {
   }
 
   /** Hears of each write through `resource()` on this client and those scoped from it. Returns the way to stop. */
-  onWrite(listener: (write: Write, writer: Client) => void): () => void {
+  onWrite(listener: WriteListener): () => void {
     const listeners = (this.#writeListeners ??= new Set()).add(listener);
     return () => void listeners.delete(listener);
   }
 
-  #announce(write: Write, writer: Client): void {
+  #announce(write: ResourceWrite, writer: Client): void {
     this.#writeListeners?.forEach((listener) => listener(write, writer));
     if (this.#parent) this.#parent.#announce(write, writer);
   }
 
   /** The protocol that the server speaks. Connects if that is not known yet. */
-  protocol({ signal }: { signal?: AbortSignal | undefined } = {}): Promise<Protocol> {
+  protocol({ signal }: CallOptions = {}): Promise<Protocol> {
     return this.#transport.protocol(signal);
+  }
+
+  /**
+   * Waits until there are credentials. A plugin ends with the last request that waits for it, so call this before a
+   * request whose time limit a login could outlast.
+   */
+  authenticate({ signal }: CallOptions = {}): Promise<void> {
+    return this.#transport.authenticate(signal);
   }
 
   /** Any request, with a JSON answer. Put outside text into `path` through `pathSegment()`. */
@@ -166,6 +157,7 @@ export class Client implements AsyncDisposable {
       body: body === undefined || typeof body === "string" ? body : await encodeBody(body),
       action: options.action ?? `${method} ${path}`,
       signal: options.signal,
+      isWatch: Boolean(options.query?.watch),
       quietMs: options.quietMs,
       retry: options.retry ?? true,
       limitCredentialsWait: options.limitCredentialsWait,

@@ -49,9 +49,11 @@ interface Root {
 
 interface Options {
   readonly signal?: AbortSignal | undefined;
+  /** Whether to wait and repeat when the server asks for that with Retry-After. The default is true. */
+  readonly retry?: boolean | undefined;
 }
 
-type Get = <T>(path: string, signal: AbortSignal | undefined, accept?: string) => Promise<T>;
+type Get = <T>(path: string, options: Options & { readonly accept?: string }) => Promise<T>;
 
 function fromLegacy(apiVersion: string, { resources }: ResourceList): ApiResource[] {
   const parts = Map.groupBy(resources ?? [], ({ name }) => name.split("/")[0]);
@@ -71,8 +73,9 @@ function fromAggregated(apiVersion: string, { resources = [] }: AggregatedVersio
   });
 }
 
+/** Where several resources have one kind, as OpenShift's processedtemplates and templates do, kubectl takes the last. */
 function find(resources: readonly ApiResource[] | undefined, name: ResourceName): ApiResource | undefined {
-  return resources?.find((each) => (name.resource ? each.resource === name.resource : each.kind === name.kind));
+  return resources?.findLast((each) => (name.resource ? each.resource === name.resource : each.kind === name.kind));
 }
 
 /** What a server serves. A lookup reads only its own group version, so a broken group harms no other. */
@@ -101,18 +104,29 @@ export class Discovery {
   }
 
   /** Asks the server for one group version's resources. There are none if it is not served. */
-  resources(apiVersion: string, { signal }: Options = {}): Promise<readonly ApiResource[]> {
-    let loading = this.#loading.get(apiVersion);
+  resources(apiVersion: string, { signal, retry = true }: Options = {}): Promise<readonly ApiResource[]> {
+    const id = `${apiVersion} ${retry}`;
+    let loading = this.#loading.get(id);
     if (!loading || loading.over) {
-      loading = new SharedWork((unwanted) => this.#load(apiVersion, unwanted));
-      this.#loading.set(apiVersion, loading);
+      loading = new SharedWork((unwanted) => this.#load(apiVersion, { signal: unwanted, retry }));
+      this.#loading.set(id, loading);
     }
-    return loading.wait(signal).finally(() => this.#loading.get(apiVersion)?.over && this.#loading.delete(apiVersion));
+    return loading.wait(signal).finally(() => this.#loading.get(id)?.over && this.#loading.delete(id));
   }
 
-  async #load(apiVersion: string, signal: AbortSignal): Promise<readonly ApiResource[]> {
+  /** Asks the server about one resource. Undefined if it does not say. Only an abort rejects. */
+  async describe(name: ResourceName, options: Options = {}): Promise<ApiResource | undefined> {
     try {
-      const resources = fromLegacy(apiVersion, await this.#get<ResourceList>(apiPath(apiVersion), signal));
+      return find(await this.resources(name.apiVersion, options), name);
+    } catch {
+      options.signal?.throwIfAborted();
+      return undefined;
+    }
+  }
+
+  async #load(apiVersion: string, options: Options): Promise<readonly ApiResource[]> {
+    try {
+      const resources = fromLegacy(apiVersion, await this.#get<ResourceList>(apiPath(apiVersion), options));
       this.#known.set(apiVersion, resources);
       return resources;
     } catch (error) {
@@ -128,7 +142,9 @@ export class Discovery {
 
   /** Asks the server for everything that it serves: in two requests where it can aggregate, else group by group. */
   async all(options: Options = {}): Promise<DiscoveryResult> {
-    const roots = Promise.all(["/api", "/apis"].map((path) => this.#get<Root>(path, options.signal, AGGREGATED)));
+    const roots = Promise.all(
+      ["/api", "/apis"].map((path) => this.#get<Root>(path, { ...options, accept: AGGREGATED })),
+    );
     const versions = new Map<string, AggregatedVersion | undefined>();
     for (const root of await roots) {
       for (const version of root.versions ?? []) versions.set(version, undefined);

@@ -35,6 +35,8 @@ export type ErrorCode =
   | "CREDENTIALS_FAILED"
   | "INEXACT_INTEGER"
   | "LIMIT_EXCEEDED"
+  /** A wait on a synced cache was given up before its condition held. */
+  | "NOT_MET"
   | "NOT_SYNCED"
   | "TIMEOUT"
   | "UNKNOWN_KIND";
@@ -81,13 +83,4 @@ export function messageOf(error: unknown): string {
   if (!(error instanceof Error)) return String(error);
   // A failure to reach any of a host's addresses comes as an AggregateError with no message.
   return error.message || (error instanceof AggregateError ? messageOf(error.errors[0]) : error.name);
-}
-
-/** JSON.parse, but for its error, which quotes the input. */
-export function parseJson<T>(text: string, what: string, code: ErrorCode = "BAD_RESPONSE"): T {
-  try {
-    return JSON.parse(text) as T;
-  } catch {
-    throw new KubeError(code, `${what} is not valid JSON.`);
-  }
 }

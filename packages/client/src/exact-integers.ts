@@ -1,10 +1,8 @@
 import { KubeError } from "./errors.ts";
+import { parseJson } from "./json.ts";
 
-// Node 22 has these; TypeScript's libraries do not yet.
-const json = JSON as unknown as {
-  rawJSON(text: string): object;
-  parse(text: string, reviver: (key: string, value: unknown, context: { source?: string }) => unknown): unknown;
-};
+// Node 22 has it; TypeScript's libraries do not yet.
+const json = JSON as unknown as { rawJSON(text: string): object };
 
 /** Past int64 the server holds a float too, so nothing is lost. */
 function mayBeRounded(value: unknown): value is number {
@@ -12,7 +10,7 @@ function mayBeRounded(value: unknown): value is number {
 }
 
 function parseExactly(text: string): unknown {
-  return json.parse(text, (_, value, { source = "" }) =>
+  return parseJson(text, "The stored object", "BAD_RESPONSE", (_, value, { source = "" }) =>
     mayBeRounded(value) && /^-?\d+$/.test(source) ? BigInt(source) : value,
   );
 }

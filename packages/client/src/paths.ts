@@ -1,6 +1,10 @@
+import { formatFieldSelector, formatLabelSelector, type FieldSelector, type LabelSelector } from "@kubeloom/indexer";
 import type { ResourceName } from "./kind.ts";
 
-export type QueryParameters = Readonly<Record<string, string | number | boolean | undefined>>;
+/** Only `labelSelector` and `fieldSelector` may be objects. */
+export type QueryParameters = Readonly<Record<string, QueryValue | undefined>>;
+
+type QueryValue = string | number | boolean | LabelSelector | FieldSelector;
 
 /** Text as one segment of a URL path. What would still address something else once decoded is refused. */
 export function pathSegment(text: string | undefined, what = "name"): string {
@@ -31,10 +35,19 @@ export function describeAction(verb: string, type: ResolvedName, namespace?: str
   return `${verb} ${type.resource}${name ? ` "${name}"` : ""}${scope}`;
 }
 
+function queryText(name: string, value: QueryValue): string {
+  if (typeof value === "string") return value;
+  if (name === "labelSelector") return formatLabelSelector(value as LabelSelector);
+  if (name === "fieldSelector") return formatFieldSelector(value as FieldSelector);
+  if (typeof value === "number" || typeof value === "boolean") return String(value);
+  throw new TypeError(`The query parameter "${name}" must be a string, number or boolean.`);
+}
+
 export function withQuery(path: string, parameters: QueryParameters = {}): string {
   const query = new URLSearchParams();
   for (const [name, value] of Object.entries(parameters)) {
-    if (value !== undefined && value !== "") query.set(name, String(value));
+    const text = queryText(name, value ?? "");
+    if (text !== "") query.set(name, text);
   }
   return query.size > 0 ? `${path}?${query.toString()}` : path;
 }

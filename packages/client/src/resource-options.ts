@@ -1,4 +1,4 @@
-import type { ResolvedName } from "./paths.ts";
+import type { FieldSelector, LabelSelector } from "@kubeloom/indexer";
 import type { KubeObject } from "./wire.ts";
 
 /** One object: its key (`namespace/name`, or the name alone if cluster-scoped), its parts, or the object itself. */
@@ -16,8 +16,8 @@ export interface GetOptions extends CallOptions {
 export interface ListOptions extends CallOptions {
   /** The default is all namespaces. */
   readonly namespace?: string | undefined;
-  readonly labelSelector?: string | undefined;
-  readonly fieldSelector?: string | undefined;
+  readonly labelSelector?: LabelSelector | undefined;
+  readonly fieldSelector?: FieldSelector | undefined;
 }
 
 export interface WatchOptions extends ListOptions {
@@ -27,8 +27,12 @@ export interface WatchOptions extends ListOptions {
 export interface WriteOptions extends GetOptions {
   readonly dryRun?: boolean | undefined;
   readonly fieldManager?: string | undefined;
-  readonly fieldValidation?: "Ignore" | "Warn" | "Strict" | undefined;
+  /** What the server does with a field that it does not know. The default is the client's, which is "Strict". */
+  readonly fieldValidation?: FieldValidation | undefined;
 }
+
+/** "Strict" refuses the write. The others drop the field, with a warning or without. */
+export type FieldValidation = "Ignore" | "Warn" | "Strict";
 
 export interface PatchOptions extends WriteOptions {
   /** The default is "json" for an array and "merge" otherwise. */
@@ -58,12 +62,4 @@ export interface ObjectList<T> {
 export interface WatchEvent<T> {
   readonly type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK";
   readonly object: T;
-}
-
-/** A write that the server accepted. */
-export interface Write {
-  readonly type: ResolvedName;
-  /** The object as stored. After a delete or a write to a subresource, it may have only its identity. */
-  readonly object: KubeObject;
-  readonly deleted: boolean;
 }

@@ -1,14 +1,18 @@
-import type { Client } from "./client.ts";
-import { ApiError, hasCode, KubeError, parseJson, type Status } from "./errors.ts";
+import { checkQuery, splitKey } from "@kubeloom/indexer";
+import { ApiError, hasCode, KubeError, type Status } from "./errors.ts";
 import { encodeBody } from "./exact-integers.ts";
+import { isObject, parseJson } from "./json.ts";
 import { checkResourceName, type ResourceName } from "./kind.ts";
 import { LineBuffer } from "./lines.ts";
+import { refuseNamespacedOwners } from "./owner-scope.ts";
 import { nextPageToken } from "./paging.ts";
-import { collectionPath, describeAction, pathSegment, type QueryParameters, type ResolvedName } from "./paths.ts";
+import { collectionPath, describeAction, pathSegment, type ResolvedName } from "./paths.ts";
+import type { Requester } from "./requester.ts";
 import type * as Options from "./resource-options.ts";
 import type { ObjectRef } from "./resource-options.ts";
 import { retryOnConflict } from "./retry-on-conflict.ts";
-import { edit, type Editable, type KubeObject } from "./wire.ts";
+import { edit, isPartial, type Editable, type KubeObject, type WithWireNames } from "./wire.ts";
+import type { ResourceWrite } from "./writes.ts";
 
 const PAGE_SIZE = 500;
 const WATCH_SECONDS = 300;
@@ -25,6 +29,14 @@ interface Target {
   readonly path: string;
 }
 
+/** How one verb is sent. */
+interface Verb {
+  readonly name: string;
+  readonly method: string;
+  readonly contentType?: string;
+  readonly force?: boolean | undefined;
+}
+
 interface Page<T> {
   kind?: string;
   metadata: { resourceVersion: string; continue?: string };
@@ -32,22 +44,47 @@ interface Page<T> {
 }
 
 function nameOf(ref: ObjectRef): { namespace?: string | undefined; name?: string | undefined } {
-  if (typeof ref !== "string") return (ref as KubeObject).metadata ?? (ref as { name: string });
-  const slash = ref.indexOf("/");
-  return slash < 0 ? { name: ref } : { namespace: ref.slice(0, slash), name: ref.slice(slash + 1) };
+  if (typeof ref === "string") return splitKey(ref);
+  if (!isObject(ref)) throw new TypeError('Name an object by its key, such as "default/name", or pass the object.');
+  return (ref as KubeObject).metadata ?? (ref as { name: string });
+}
+
+/** What the answer to a write tells of its object. A subresource may answer with another kind, or with a Status. */
+function writeOf(
+  { type, namespace, name }: Target,
+  sent: KubeObject,
+  answer: KubeObject,
+  subresource?: string,
+): ResourceWrite {
+  const { uid, resourceVersion } = answer.metadata ?? {};
+  const isWhole = !subresource || subresource === "status" || answer.kind === type.kind;
+  return {
+    type,
+    object: isWhole ? answer : { metadata: { namespace, name, uid, resourceVersion } },
+    deleted: subresource === "eviction",
+    subresource,
+    unchanged: resourceVersion !== undefined && resourceVersion === sent.metadata?.resourceVersion,
+  };
 }
 
 /** Reads and writes one resource's objects. They travel as plain JSON, so no field is lost or renamed. */
 export class Resource<T extends KubeObject> {
-  readonly #client: Client;
+  readonly #client: Requester;
   readonly #name: ResourceName;
-  readonly #announce: (write: Options.Write) => void;
+  readonly #fieldValidation: Options.FieldValidation;
+  readonly #announce: (write: ResourceWrite) => void;
 
   /** @internal Use `client.resource()`. */
-  constructor(client: Client, name: ResourceName, announce: (write: Options.Write) => void) {
+  constructor(
+    client: Requester,
+    name: ResourceName,
+    fieldValidation: Options.FieldValidation,
+    announce: (write: ResourceWrite) => void,
+  ) {
     checkResourceName(name);
     this.#client = client;
     this.#name = name;
+    this.#fieldValidation = fieldValidation;
     this.#announce = announce;
   }
 
@@ -68,9 +105,9 @@ export class Resource<T extends KubeObject> {
   }
 
   /** One consistent snapshot, read in pages. */
-  async list({ namespace, labelSelector, fieldSelector, signal }: Options.ListOptions = {}): Promise<
-    Options.ObjectList<T>
-  > {
+  async list(options: Options.ListOptions = {}): Promise<Options.ObjectList<T>> {
+    checkQuery(options);
+    const { namespace, labelSelector, fieldSelector, signal } = options;
     const type = await this.#client.discovery.resolve(this.#name, { signal });
     const action = describeAction("list", type, namespace);
     const items: T[] = [];
@@ -87,6 +124,7 @@ export class Resource<T extends KubeObject> {
 
   /** One watch request, which the server ends after five minutes. To follow a resource for good, use an informer. */
   async *watch(options: Options.WatchOptions = {}): AsyncGenerator<Options.WatchEvent<T>, void> {
+    checkQuery(options, ["resourceVersion"]);
     const { namespace, labelSelector, fieldSelector, resourceVersion, signal } = options;
     const type = await this.#client.discovery.resolve(this.#name, { signal });
     const action = describeAction("watch", type, namespace);
@@ -99,7 +137,7 @@ export class Resource<T extends KubeObject> {
     });
     try {
       const lines = new LineBuffer();
-      for (let chunks; (chunks = await stream.read());) {
+      for (let chunks = await stream.read(); chunks; chunks = await stream.read()) {
         for (const line of Buffer.concat(lines.push(chunks)).toString().split("\n")) {
           if (!line.trim()) continue;
           const event = parseJson<Options.WatchEvent<T> | { type: "ERROR"; object: Status }>(line, "A watch event");
@@ -115,13 +153,13 @@ export class Resource<T extends KubeObject> {
   /** With `subresource`, posts to that subresource of the object that the body's metadata names. */
   async create(object: T, options: Options.WriteOptions = {}): Promise<T> {
     const target = await this.#target({ metadata: object.metadata ?? {} }, options, !options.subresource);
-    return this.#write("create", "POST", target, this.#typed(object, target, options), options);
+    return this.#write({ name: "create", method: "POST" }, target, this.#typed(object, target, options), options);
   }
 
   /** Replaces the object. If it carries a resourceVersion and that is out of date, rejects with CONFLICT. */
   async update(object: T, options: Options.WriteOptions = {}): Promise<T> {
     const target = await this.#target(object, options);
-    return this.#write("update", "PUT", target, this.#typed(object, target, options), options);
+    return this.#write({ name: "update", method: "PUT" }, target, this.#typed(object, target, options), options);
   }
 
   /** Reads the object, lets `change` edit it, and writes it back; all again if another writer got in between. */
@@ -136,26 +174,35 @@ export class Resource<T extends KubeObject> {
     );
   }
 
-  async patch(ref: ObjectRef, patch: object, options: Options.PatchOptions = {}): Promise<T> {
+  async patch<Body extends object>(
+    ref: ObjectRef,
+    patch: Body & WithWireNames<Body>,
+    options: Options.PatchOptions = {},
+  ): Promise<T> {
+    const target = await this.#target(ref, options);
     const contentType = PATCH_TYPES[options.type ?? (Array.isArray(patch) ? "json" : "merge")];
-    return this.#write("patch", "PATCH", await this.#target(ref, options), patch, options, contentType);
+    if (!contentType) throw new TypeError(`A patch's type is one of ${Object.keys(PATCH_TYPES).join(", ")}.`);
+    return this.#write({ name: "patch", method: "PATCH", contentType }, target, patch, options);
   }
 
   /** Server-side apply. `object` holds only the fields that this manager wants to own. */
-  async apply(object: KubeObject | T | Readonly<Record<string, unknown>>, options: Options.ApplyOptions): Promise<T> {
-    const target = await this.#target(object, options);
+  async apply<Body extends KubeObject | Readonly<Record<string, unknown>>>(
+    object: T | (Body & WithWireNames<Body>),
+    options: Options.ApplyOptions,
+  ): Promise<T> {
+    const given = object as KubeObject;
+    const target = await this.#target(given, options);
     // The server refuses an applied object that has managedFields.
-    const metadata = { ...(object as KubeObject).metadata, managedFields: undefined };
-    const body = this.#typed({ ...object, metadata }, target, {});
-    return this.#write("apply", "PATCH", target, body, options, "application/apply-patch+yaml", {
-      force: options.force,
-    });
+    const metadata = { ...given.metadata, managedFields: undefined };
+    const body = this.#typed({ ...given, metadata }, target, {});
+    const verb = { name: "apply", method: "PATCH", contentType: "application/apply-patch+yaml", force: options.force };
+    return this.#write(verb, target, body, options);
   }
 
   /** Rejects with NOT_FOUND if there is no such object, and with CONFLICT if a precondition fails. */
   async delete(ref: ObjectRef, options: Options.DeleteOptions = {}): Promise<void> {
     const { signal, dryRun, propagationPolicy, gracePeriodSeconds } = options;
-    const { type, namespace, name, path } = await this.#target(ref, { signal });
+    const { type, namespace, name, path } = await this.#target(ref, options);
     const preconditions = options.preconditions ?? { uid: (ref as KubeObject).metadata?.uid };
     const body = { preconditions, propagationPolicy, gracePeriodSeconds, dryRun: dryRun ? ["All"] : undefined };
     const action = describeAction("delete", type, namespace, name);
@@ -164,7 +211,10 @@ export class Resource<T extends KubeObject> {
     if (!dryRun) this.#announce({ type, object, deleted: true });
   }
 
-  async #target(ref: ObjectRef, { subresource, signal }: Options.GetOptions, collection = false): Promise<Target> {
+  async #target(ref: ObjectRef, options: Options.GetOptions, collection = false): Promise<Target> {
+    if (!isObject(options as unknown))
+      throw new TypeError('Expected an object of options. A namespace belongs in the key, as in "default/name".');
+    const { subresource, signal } = options;
     const type = await this.#client.discovery.resolve(this.#name, { signal });
     const { namespace, name } = nameOf(ref);
     if (type.namespaced && !namespace) {
@@ -182,36 +232,50 @@ export class Resource<T extends KubeObject> {
   }
 
   #typed(object: KubeObject, { type }: Target, { subresource }: Options.GetOptions): KubeObject {
-    if (object.kind === "PartialObjectMetadata") {
-      throw new KubeError("BAD_REQUEST", "A metadata-only object cannot be written whole. Use patch().");
+    if (isPartial(object)) {
+      throw new KubeError("BAD_REQUEST", "A metadata-only or trimmed object cannot be written whole. Use patch().");
     }
     return subresource && subresource !== "status"
       ? object
       : { apiVersion: type.apiVersion, kind: type.kind, ...object };
   }
 
-  async #write(
-    verb: string,
-    method: string,
-    { type, namespace, name, path }: Target,
-    content: object,
-    { signal, dryRun, fieldManager, fieldValidation, subresource }: Options.WriteOptions,
-    contentType?: string,
-    parameters?: QueryParameters,
-  ): Promise<T> {
-    const body = await encodeBody(content, method === "POST" ? undefined : () => this.#client.text(path, { signal }));
-    const query = { dryRun: dryRun ? "All" : undefined, fieldManager, fieldValidation, ...parameters };
-    const action = describeAction(verb, type, namespace, name);
-    const stored = await this.#client.request<T>(path, { method, query, body, contentType, signal, action });
-    const { uid, resourceVersion } = stored.metadata ?? {};
-    if (!dryRun && resourceVersion) {
-      const whole = !subresource || subresource === "status";
-      this.#announce({
-        type,
-        object: whole ? stored : { metadata: { namespace, name, uid, resourceVersion } },
-        deleted: false,
-      });
+  async #write(verb: Verb, target: Target, content: object, options: Options.WriteOptions): Promise<T> {
+    const { method, contentType, force } = verb;
+    const { type, namespace, name, path } = target;
+    const { signal, dryRun, fieldManager, fieldValidation = this.#fieldValidation, subresource } = options;
+    const isNew = method === "POST";
+    if (!type.namespaced && !subresource) {
+      const readStored = async (): Promise<T | undefined> => (isNew ? undefined : this.find(name!, { signal }));
+      await refuseNamespacedOwners(this.#client, content, readStored, signal);
     }
-    return stored;
+    const body = await encodeBody(content, isNew ? undefined : () => this.#client.text(path, { signal }));
+    const query = { dryRun: dryRun ? "All" : undefined, fieldManager, fieldValidation, force };
+    const action = describeAction(verb.name, type, namespace, name);
+    let answer;
+    try {
+      answer = await this.#client.request<T>(path, { method, query, body, contentType, signal, action });
+    } catch (error) {
+      if (subresource && hasCode(error, "NOT_FOUND")) await this.#requireSubresource(type, subresource, action, signal);
+      throw error;
+    }
+    if (!dryRun) this.#announce(writeOf(target, content, answer, subresource));
+    return answer;
+  }
+
+  /** The server answers for an absent subresource just as it does for an absent object. */
+  async #requireSubresource(
+    type: ResolvedName,
+    subresource: string,
+    action: string,
+    signal: AbortSignal | undefined,
+  ): Promise<void> {
+    const served = await this.#client.discovery.describe(type, { signal });
+    if (!served || served.subresources.includes(subresource)) return;
+    const advice = ["status", "scale"].includes(subresource)
+      ? `; a CRD declares it under spec.versions[].subresources.${subresource}`
+      : "";
+    const message = `${type.resource} have no ${subresource} subresource${advice}`;
+    throw new ApiError(action, { code: 404, reason: "NotFound", message });
   }
 }

@@ -23,6 +23,13 @@ type WireName<K, T> = K extends keyof WireNames
       : K
     : K;
 
+/** Forbids the models' own names, which the server does not know. Without it a model would pass for its wire form. */
+type NoModelNames<T> = [keyof T & keyof WireNames] extends [never]
+  ? unknown
+  : string extends keyof T
+    ? unknown
+    : { readonly [K in keyof T & keyof WireNames]?: never };
+
 /** A client-node model, or a type of your own, as it is on the wire and in a cache: read-only JSON. */
 export type Wire<T> = unknown extends T
   ? unknown
@@ -31,8 +38,19 @@ export type Wire<T> = unknown extends T
     : T extends readonly (infer Item)[]
       ? readonly Wire<Item>[]
       : T extends object
-        ? { readonly [K in keyof T as WireName<K, T>]: Wire<T[K]> }
+        ? { readonly [K in keyof T as WireName<K, T>]: Wire<T[K]> } & NoModelNames<T>
         : T;
+
+/** What a patch or an applied object must also fit: no model's name, outside the data of a ConfigMap or Secret. */
+export type WithWireNames<Body> = {
+  readonly [K in keyof Body]: K extends keyof WireNames
+    ? `write "${WireNames[K]}" instead` | undefined
+    : K extends "data" | "stringData" | "binaryData"
+      ? Body[K]
+      : unknown extends Body[K]
+        ? unknown
+        : WithWireNames<Body[K]>;
+};
 
 export type Editable<T> = T extends object ? { -readonly [K in keyof T]: Editable<T[K]> } : T;
 
@@ -68,6 +86,13 @@ export interface KubeObject {
   readonly metadata?: ObjectMeta;
 }
 
+/** Set to true on an object that lacks some of its fields, as under `metadataOnly`. Such a one is never written whole. */
+export const PARTIAL = "kubeloom/partial";
+
+export function isPartial(object: KubeObject): boolean {
+  return PARTIAL in object || object.kind === "PartialObjectMetadata";
+}
+
 /** An object whose type was not named. */
 export interface Unstructured extends KubeObject {
   readonly [field: string]: unknown;
@@ -86,7 +111,8 @@ export function edit<T>(object: T): Editable<T> {
       const value = parent[key];
       if (typeof value !== "object" || value === null) continue;
       const copy = Array.isArray(value) ? [...(value as unknown[])] : { ...value };
-      pending.push((parent[key] = copy as Record<string, unknown>));
+      parent[key] = copy;
+      pending.push(copy as Record<string, unknown>);
     }
   }
   return root.object as Editable<T>;

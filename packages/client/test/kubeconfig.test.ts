@@ -49,10 +49,10 @@ test.each([
 });
 
 test.each([
-  [CLEAN.replace("hunter2", '"hunter2'), /is not valid YAML: .* at line \d+/],
+  [CLEAN.replace("hunter2", '"hunter2'), /is not valid YAML or JSON: .* at line \d+/],
   [CLEAN.replace("hunter2", "*hunter2"), "is not valid YAML"],
-  [Buffer.from(`\uFEFF${CLEAN}`, "utf16le"), "save it as UTF-8"],
-  [`${CLEAN}---\n${CLEAN}`, "several YAML documents"],
+  [Buffer.from(CLEAN, "utf16le"), "save it as UTF-8"],
+  [Buffer.from(CLEAN.replace("team", "équipe"), "latin1"), "save it as UTF-8"],
   ["hunter2", "its content must be a mapping"],
   ["", "has no current-context"],
   [CLEAN.replace("current-context: dev", "current-context: prod"), 'has no context "prod"; it has dev'],
@@ -60,7 +60,7 @@ test.each([
   [CLEAN.replace("server:", "host:"), "clusters[0].cluster.server is missing"],
   [CLEAN.replace("https:", "ftp:"), "must be a URL"],
   [CLEAN.replace("hunter2", "[hunter2]"), "users[0].user.token must be a string"],
-  [CLEAN.replace("token:", "client-key-data:"), "client-key-data is not base64-encoded PEM"],
+  [CLEAN.replace("token:", "client-certificate-data:"), "client-certificate-data is not base64-encoded PEM"],
   [CLEAN.replace("certificate-authority: certs/ca.crt", 'insecure-skip-tls-verify: "false"'), "must be true or false"],
   [CLEAN.replace("certificate-authority: certs/ca.crt", "proxy-url: ftp://me:hunter2@a"), "proxy-url must be a URL"],
   [`${CLEAN}    as-groups: [a]\n`, "user.as is missing"],

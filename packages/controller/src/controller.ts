@@ -1,4 +1,4 @@
-import { describeKind, onAbort, type Kind, type KubeObject, type Unstructured } from "@kubeloom/client";
+import { describeKind, onAbort, type Kind, type KubeObject, type Unstructured, type Write } from "@kubeloom/client";
 import type { InformerPool, InformerStatus, ReadyOptions } from "@kubeloom/informer";
 import type { AddOptions } from "@kubeloom/workqueue";
 import type { Feed, FeedEvent, Filter } from "./feed.ts";
@@ -8,11 +8,11 @@ import { refreshOnRead } from "./fresh-signal.ts";
 import type { ControllerObserver } from "./reconcile.ts";
 import { Worker, type WorkerOptions } from "./worker.ts";
 
-/** Of the initial list and of resyncs, so that live changes go first. */
-const BACKGROUND: AddOptions = { priority: -100 };
-
 /** A kind, which is leased from the controller's pool, or a feed of your own. */
-export type Watchable<T extends KubeObject> = Kind<T> | Feed<T>;
+export type Watchable<T extends KubeObject> = Kind<T> | TypedFeed<T>;
+
+/** The type is inferred from `~object` alone. The events would also offer `undefined`, which an add has as `previous`. */
+type TypedFeed<T> = NoInfer<Feed<T>> & { readonly "~object"?: T };
 
 export interface ControllerOptions<T extends KubeObject> extends WorkerOptions {
   /** For logs and metrics. The default is the kind in lower case. */
@@ -34,6 +34,18 @@ export interface ControllerRunOptions {
   readonly drain?: AbortSignal | undefined;
 }
 
+export interface WatchOptions<T> {
+  readonly filter?: Filter<T> | undefined;
+  /** The controller can do without it. If it fails to sync, workers start all the same, and `/readyz` ignores it. */
+  readonly optional?: boolean | undefined;
+}
+
+export interface WatchStatus {
+  readonly description: string;
+  readonly status: InformerStatus | undefined;
+  readonly optional: boolean;
+}
+
 /** One source of a controller. */
 export interface Watch extends Disposable {
   /** Its cache has synced, and the keys of what is there are queued. */
@@ -46,7 +58,7 @@ export interface ControllerStatus {
   readonly running: number;
   /** Keys that wait for a worker, by priority. */
   readonly depth: ReadonlyMap<number, number>;
-  readonly sources: readonly { readonly description: string; readonly status: InformerStatus | undefined }[];
+  readonly sources: readonly WatchStatus[];
 }
 
 function isFeed<T extends KubeObject>(target: Watchable<T>): target is Feed<T> {
@@ -62,7 +74,7 @@ export class Controller<T extends KubeObject = Unstructured> implements AsyncDis
   readonly #worker: Worker;
   readonly #concurrency: number;
   readonly #owners: Owners | undefined;
-  readonly #watches = new Map<Watch, Feed<unknown>>();
+  readonly #watches = new Map<Watch, { readonly feed: Feed<unknown>; readonly optional: boolean }>();
   readonly #stopping = new AbortController();
   #started = false;
 
@@ -82,12 +94,12 @@ export class Controller<T extends KubeObject = Unstructured> implements AsyncDis
     this.#concurrency = concurrency;
     this.#worker = new Worker(options, {
       log: (level, fields, message) => this.#log(level, fields, message),
-      writesShown: (since, key) => this.#writesShown(since, key),
+      writesShown: (writes, key) => this.#writesShown(writes, key),
     });
     try {
       if (primary) {
         const owners = (this.#owners = new Owners(type));
-        this.#listen(primary, (event) => {
+        this.#listen(primary, false, (event) => {
           owners.learn(event.object);
           return !options.filter || options.filter(event) ? [event.key] : [];
         });
@@ -100,7 +112,11 @@ export class Controller<T extends KubeObject = Unstructured> implements AsyncDis
   }
 
   get status(): ControllerStatus {
-    const sources = [...this.#watches.values()].map(({ description, status }) => ({ description, status }));
+    const sources = [...this.#watches.values()].map(({ feed: { description, status }, optional }) => ({
+      description,
+      status,
+      optional,
+    }));
     return { concurrency: this.#concurrency, running: this.#worker.queue.running, depth: this.#worker.depth, sources };
   }
 
@@ -116,7 +132,7 @@ export class Controller<T extends KubeObject = Unstructured> implements AsyncDis
   /** Reconciles the controller of each changed child; with `anyOwner`, its other owners too. */
   owns<C extends KubeObject = Unstructured>(
     children: Watchable<C>,
-    options: { filter?: Filter<NoInfer<C>>; anyOwner?: boolean } = {},
+    options: WatchOptions<NoInfer<C>> & { readonly anyOwner?: boolean | undefined } = {},
   ): Watch {
     const owners = this.#owners;
     if (!owners)
@@ -132,11 +148,11 @@ export class Controller<T extends KubeObject = Unstructured> implements AsyncDis
   watch<W extends KubeObject = Unstructured>(
     target: Watchable<W>,
     map: (object: W, event: FeedEvent<W>) => Iterable<string> | string | undefined,
-    { filter }: { filter?: Filter<NoInfer<W>> | undefined } = {},
+    { filter, optional = false }: WatchOptions<NoInfer<W>> = {},
   ): Watch {
     if (typeof map !== "function")
       throw new TypeError("watch() needs a function from an object to the keys to reconcile.");
-    return this.#listen(target, (event) => {
+    return this.#listen(target, optional, (event) => {
       if (filter && !filter(event)) return [];
       return (event.previous ? [event.previous, event.object] : [event.object]).flatMap((object) => {
         const keys = map(object, event) ?? [];
@@ -145,7 +161,11 @@ export class Controller<T extends KubeObject = Unstructured> implements AsyncDis
     });
   }
 
-  #listen<W extends KubeObject>(target: Watchable<W>, keysFor: (event: FeedEvent<W>) => readonly string[]): Watch {
+  #listen<W extends KubeObject>(
+    target: Watchable<W>,
+    optional: boolean,
+    keysFor: (event: FeedEvent<W>) => readonly string[],
+  ): Watch {
     if (this.#stopping.signal.aborted) throw new Error(`Controller "${this.name}" has stopped.`);
     if (!isFeed(target) && !this.pool) {
       throw new TypeError(
@@ -155,9 +175,8 @@ export class Controller<T extends KubeObject = Unstructured> implements AsyncDis
     const lease = isFeed(target) ? undefined : this.pool!.lease(target);
     const feed = lease ?? (target as Feed<W>);
     const subscription = feed.subscribe((event: FeedEvent<W>) => {
-      const options = event.initial || event.previous === event.object ? BACKGROUND : undefined;
       try {
-        for (const key of keysFor(event)) this.#worker.queue.add(key, options);
+        for (const key of keysFor(event)) this.#worker.changed(key, event);
       } catch (err) {
         this.#log("error", { key: event.key, err }, `A filter or mapping function of ${feed.description} threw`);
       }
@@ -168,7 +187,7 @@ export class Controller<T extends KubeObject = Unstructured> implements AsyncDis
       lease?.release();
     };
     const watch: Watch = { ready: (options) => subscription.ready(options), remove, [Symbol.dispose]: remove };
-    this.#watches.set(watch, feed);
+    this.#watches.set(watch, { feed, optional });
     return watch;
   }
 
@@ -176,20 +195,18 @@ export class Controller<T extends KubeObject = Unstructured> implements AsyncDis
     (this.logger ?? errorsToStderr)[level]({ controller: this.name, ...fields }, message);
   }
 
-  #writesShown(since: number, key: string): Promise<unknown> | undefined {
-    let shown = this.pool?.writesShown(since);
-    for (const feed of this.#watches.values()) {
-      const more = feed.writesShown?.(since, key);
-      if (more) shown = Promise.all([shown, more]);
-    }
-    return shown;
+  #writesShown(writes: readonly Write[], key: string): Promise<unknown> | undefined {
+    const ofFeeds = [...this.#watches.values()].map(({ feed }) => feed.writesShown?.(writes, key));
+    const waits = [this.pool?.writesShown(writes), ...ofFeeds].filter((wait) => wait !== undefined);
+    return waits.length > 0 ? Promise.all(waits) : undefined;
   }
 
-  /** Every source has synced. */
-  async ready(options?: ReadyOptions): Promise<void> {
-    for (const watch of this.#watches.keys()) {
-      await watch.ready(options).catch((error: unknown) => {
-        if (this.#watches.has(watch)) throw error;
+  /** Every source has synced, or is optional and has failed to. */
+  async ready(options: ReadyOptions = {}): Promise<void> {
+    for (const [watch, { optional }] of this.#watches) {
+      await watch.ready(optional ? { ...options, failFast: true } : options).catch((error: unknown) => {
+        const doWithout = !this.#watches.has(watch) || (optional && !options.signal?.aborted);
+        if (!doWithout) throw error;
       });
     }
   }

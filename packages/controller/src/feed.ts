@@ -1,11 +1,12 @@
-import type { KubeObject } from "@kubeloom/client";
+import type { KubeObject, Write } from "@kubeloom/client";
 import type { InformerEvent, InformerStatus, ReadyOptions } from "@kubeloom/informer";
 
-/** Where an event has a `cluster`, its key starts with that cluster, as `joinClusterKey` writes it. */
-export type FeedEvent<T> = InformerEvent<T> & { readonly cluster?: string };
+export type FeedEvent<T> = InformerEvent<T>;
 
 /** What a controller can listen to: an informer, a lease, or a view across clusters. */
 export interface Feed<T> {
+  /** Never set: it only carries the type. */
+  readonly "~object"?: T;
   readonly description: string;
   /** Shown by `/readyz`. */
   readonly status?: InformerStatus;
@@ -13,8 +14,8 @@ export interface Feed<T> {
     ready(options?: ReadyOptions): Promise<void>;
     unsubscribe(): void;
   };
-  /** Resolves when the caches behind this feed show the writes that the reconcile of `key` has made since then. */
-  writesShown?(since: number, key: string): Promise<unknown> | undefined;
+  /** Resolves when the caches behind this feed show these writes, which the reconcile of `key` has made. */
+  writesShown?(writes: readonly Write[], key: string): Promise<unknown> | undefined;
 }
 
 /** Whether an event is worth a reconcile. */

@@ -1,5 +1,13 @@
 export { Controller } from "./controller.ts";
-export type { ControllerOptions, ControllerRunOptions, ControllerStatus, Watch, Watchable } from "./controller.ts";
+export type {
+  ControllerOptions,
+  ControllerRunOptions,
+  ControllerStatus,
+  Watch,
+  Watchable,
+  WatchOptions,
+  WatchStatus,
+} from "./controller.ts";
 export { annotationsChanged, anyOf, changed, generationChanged, labelsChanged } from "./feed.ts";
 export type { Feed, FeedEvent, Filter } from "./feed.ts";
 export { findCondition, setCondition, timestamp, type Condition, type ConditionUpdate } from "./helpers/conditions.ts";
@@ -13,7 +21,7 @@ export {
 } from "./helpers/finalizers.ts";
 export type { Patchable } from "./helpers/guarded-patch.ts";
 export { controllerOf, isOwnedBy, ownerReference, withOwner } from "./helpers/owner-references.ts";
-export { mergePatch, patchStatus } from "./helpers/status.ts";
+export { mergePatch, patchStatus, type StatusUpdate } from "./helpers/status.ts";
 export type { LeaderOptions } from "./leader/election.ts";
 export { LeadershipLostError, runAsLeader } from "./leader/run-as-leader.ts";
 export type { Logger } from "./logger.ts";

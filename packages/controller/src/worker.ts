@@ -1,9 +1,12 @@
-import { hasCode, onAbort, timerMs } from "@kubeloom/client";
-import { exponentialBackoff, WorkQueue, type RateLimiter } from "@kubeloom/workqueue";
+import { hasCode, onAbort, timerMs, type KubeObject, type Write } from "@kubeloom/client";
+import { observeWrites } from "@kubeloom/client/internal";
+import type { InformerEvent } from "@kubeloom/informer";
+import { exponentialBackoff, WorkQueue, type AddOptions, type RateLimiter } from "@kubeloom/workqueue";
 import { refreshOnRead } from "./fresh-signal.ts";
 import type { Logger } from "./logger.ts";
-import { TerminalError } from "./reconcile.ts";
+import { outcomeOf, TerminalError } from "./reconcile.ts";
 import type { ControllerObserver, Outcome, Reconciler, ReconcileResult } from "./reconcile.ts";
+import { OwnChanges, Run } from "./run.ts";
 
 export interface WorkerOptions {
   readonly reconcile: Reconciler;
@@ -19,11 +22,20 @@ export interface WorkerOptions {
 
 export interface WorkerHost {
   log(level: keyof Logger, fields: { key: string; err: unknown }, message: string): void;
-  writesShown(since: number, key: string): Promise<unknown> | undefined;
+  writesShown(writes: readonly Write[], key: string): Promise<unknown> | undefined;
 }
 
 /** Thrown to the queue, to have it back off. What went wrong has been logged by then. */
 const BACK_OFF = new Error("back off");
+
+/** Of the initial list and of resyncs, so that live changes go first. */
+const BACKGROUND: AddOptions = { priority: -100 };
+
+const SECOND_LOOK_MS = 30_000;
+
+function priorityOf(event: InformerEvent<KubeObject>): AddOptions | undefined {
+  return event.initial || event.previous === event.object ? BACKGROUND : undefined;
+}
 
 class TimedOut extends Error {
   override readonly name = "TimeoutError";
@@ -37,12 +49,18 @@ export class Worker {
   observer: ControllerObserver | undefined;
   readonly #options: WorkerOptions;
   readonly #host: WorkerHost;
+  readonly #running = new Map<string, Run>();
+  /** For each key whose last run wrote and then failed. */
+  readonly #failedRuns = new Map<string, { readonly changes: OwnChanges; readonly gaveUp: boolean }>();
 
   constructor(options: WorkerOptions, host: WorkerHost) {
     this.#options = options;
     this.#host = host;
-    const count = (priority: number, by: number): unknown =>
-      this.depth.set(priority, (this.depth.get(priority) ?? 0) + by);
+    const count = (priority: number, by: number): void => {
+      const depth = (this.depth.get(priority) ?? 0) + by;
+      if (depth > 0) this.depth.set(priority, depth);
+      else this.depth.delete(priority);
+    };
     this.queue = new WorkQueue({
       rateLimiter: options.rateLimiter ?? exponentialBackoff(),
       debounceMs: options.debounceMs,
@@ -66,33 +84,59 @@ export class Worker {
     return this.queue.run((key, { priority }) => this.#handle(key, priority, signal), { concurrency, signal: taking });
   }
 
+  /** Queues a key for an event, unless the key's own failed run caused that event: it would never back off. */
+  changed(key: string, event: InformerEvent<KubeObject>): void {
+    if (this.#running.get(key)?.defer(event)) return;
+    const failedRun = this.#failedRuns.get(key);
+    const cause = failedRun?.changes.causeOf(event);
+    if (!cause) this.queue.add(key, priorityOf(event));
+    // It may yet be another's change that looks like ours, and a key that has given up has no retry to find that.
+    else if (cause === "object" && failedRun?.gaveUp) this.queue.add(key, { delayMs: SECOND_LOOK_MS });
+  }
+
   async #handle(key: string, priority: number, signal: AbortSignal): Promise<void> {
     // A leader's signal checks its deadline when asked, so a process that was paused starts nothing.
     if (signal.aborted) return;
-    const startedAt = performance.now();
-    let outcome: Outcome = "success";
+    const run = new Run();
+    this.#running.set(key, run);
+    let outcome: Outcome;
     let error: unknown;
     try {
-      const result = await this.#call(key, signal);
-      if (result?.retry) {
-        outcome = "requeue";
-      } else if (result?.requeueAfterMs !== undefined) {
-        outcome = "requeue_after";
-        this.queue.add(key, { delayMs: result.requeueAfterMs, priority });
-      }
+      const result = await observeWrites(run, () => this.#call(key, signal));
+      outcome = outcomeOf(result);
+      if (outcome === "requeue_after") this.queue.add(key, { delayMs: result?.requeueAfterMs, priority });
     } catch (thrown) {
       if (signal.aborted) return;
       error = thrown;
-      outcome = error instanceof TerminalError ? "terminal_error" : error instanceof TimedOut ? "timeout" : "error";
-      const message = outcome === "terminal_error" ? "Reconcile gave up" : "Reconcile failed and will be retried";
-      // Losing to another writer is routine.
-      const routine = hasCode(error, "CONFLICT") && this.queue.failures(key) < 3;
-      this.#host.log(routine ? "debug" : "error", { key, err: error }, message);
+      outcome = this.#failed(key, error);
+    } finally {
+      this.#running.delete(key);
     }
     this.observer?.onOutcome(outcome, error);
-    const shown = this.#host.writesShown(startedAt, key);
-    if (shown) this.queue.hold(key, shown);
+    this.#conclude(key, run, outcome);
     if (outcome === "requeue" || outcome === "error" || outcome === "timeout") throw BACK_OFF;
+  }
+
+  #failed(key: string, error: unknown): Outcome {
+    const isTerminal = error instanceof TerminalError;
+    // Losing to another writer is routine.
+    const isRoutine = hasCode(error, "CONFLICT") && this.queue.failures(key) < 3;
+    const message = isTerminal ? "Reconcile gave up" : "Reconcile failed and will be retried";
+    this.#host.log(isRoutine ? "debug" : "error", { key, err: error }, message);
+    if (isTerminal) return "terminal_error";
+    return error instanceof TimedOut ? "timeout" : "error";
+  }
+
+  /** Holds the key until its writes show, and passes on the events that waited for the end of its run. */
+  #conclude(key: string, run: Run, outcome: Outcome): void {
+    const { writes, events } = run.end();
+    const hasFailed = outcome !== "success" && outcome !== "requeue_after";
+    if (hasFailed && writes.length > 0)
+      this.#failedRuns.set(key, { changes: new OwnChanges(writes), gaveUp: outcome === "terminal_error" });
+    else this.#failedRuns.delete(key);
+    const shown = writes.length > 0 && this.#host.writesShown(writes, key);
+    if (shown) this.queue.hold(key, shown);
+    for (const event of events) this.changed(key, event);
   }
 
   #call(key: string, signal: AbortSignal): ReconcileResult | Promise<ReconcileResult> {

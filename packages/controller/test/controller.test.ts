@@ -232,11 +232,22 @@ describe("status", () => {
     });
   });
 
+  test("keeps the fields that are not named, also from a metadata-only object", async () => {
+    const { pool, namespace, websites, createSite } = await setUp();
+    const site = await patchStatus(websites, await createSite("a"), () => ({ a: 1, b: 1, c: 1, list: ["theirs"] }));
+    const changed = await patchStatus(websites, site, () => ({ b: undefined, c: null, d: 1 }));
+    expect(changed.status).toEqual({ a: 1, d: 1, list: ["theirs"] });
+    const slim = await pool.get(Website, `${namespace}/a`, { metadataOnly: true });
+    const added = await patchStatus(websites, slim, ({ status }) => ({ list: [...(status?.list ?? []), "ours"] }));
+    expect(added.status).toEqual({ a: 1, d: 1, list: ["theirs", "ours"] });
+  });
+
   test("of a kind with no status subresource is an error, not a silent success", async () => {
     const { client, namespace } = await setUp();
     const configMap = await client.resource(ConfigMap).create({ metadata: { namespace, name: "a" } });
     await expect(patchStatus(client.resource(ConfigMap), configMap, () => ({ a: 1 }))).rejects.toMatchObject({
       code: "NOT_FOUND",
+      message: expect.stringContaining("configmaps have no status subresource"),
     });
   });
 
@@ -281,4 +292,28 @@ test("repeated events raise a count, and a flood is limited", async () => {
     { type: "Normal", reason: "Synced", count: 3, involvedObject: { uid: quiet.metadata.uid } },
   ]);
   expect([(await about("noisy")).length, logged]).toEqual([25, []]);
+});
+
+test("a metadata-only object can own, and events name its kind and outlast an outage", async () => {
+  const { client, proxy, pool, namespace, logger, logged, createSite } = await setUp();
+  const { metadata } = await createSite("a");
+  const slim = await pool.get(Website, `${namespace}/a`, { metadataOnly: true });
+  const identity = { ...Website, name: "a", uid: metadata.uid };
+  expect(withOwner({}, slim).metadata.ownerReferences).toMatchObject([identity]);
+
+  const isPost = ({ method }) => method === "POST";
+  proxy.intercept(isPost, (exchange) => exchange.fail(503), { times: 1 });
+  // This one is stored, and its answer lost.
+  proxy.intercept(isPost, (exchange) => exchange.forward({ resetAfterBytes: 1 }), { times: 1 });
+  await using recorder = new EventRecorder(client, { component: "test", logger });
+  recorder.normal(slim, "Seen", "Once");
+  await recorder.flush();
+  const { items } = await client.resource({ apiVersion: "v1", kind: "Event" }).list({ namespace });
+  expect([items, logged]).toMatchObject([[{ involvedObject: identity, count: 1 }], []]);
+
+  proxy.requests.length = 0;
+  proxy.intercept(isPost, (exchange) => exchange.fail(403));
+  recorder.normal(slim, "Seen", "Refused");
+  await recorder.flush();
+  expect([proxy.requests.filter(isPost).length, logged.length]).toEqual([1, 1]);
 });

@@ -195,6 +195,39 @@ describe("an operator", () => {
     await expect(get("/healthz")).rejects.toThrow("fetch failed");
   });
 
+  test("is ready without an optional source, and without a kind that a reconciler only asked for", async () => {
+    const { pool, createSite, controllerOf } = await setUp();
+    await createSite("a");
+    const absent = (kind) => ({ apiVersion: "absent.example.com/v1", kind });
+    const caught = [];
+    const controller = controllerOf({
+      reconcile: (key) => pool.get(absent("Asked"), key).catch(({ code }) => void caught.push(code)),
+    });
+    controller.owns(absent("Optional"), { optional: true });
+    const { get, stop } = await serving({ controllers: [controller], staleAfterMs: 0 });
+    await expect.poll(() => caught).toEqual(["UNKNOWN_KIND"]);
+    expect(await get("/readyz")).toBe("200 ok\n");
+    await stop();
+  });
+
+  test("is not ready while it may not read its Lease, and is as a standby", async () => {
+    const { cluster, client, namespace, logger, controllerOf } = await setUp();
+    const log = [];
+    candidate(client, { namespace, identity: "other" }, log);
+    await expect.poll(() => log).toEqual(["other starts"]);
+    const user = await cluster.createUser();
+    await using leaseClient = await connect({ kubeconfig: user.kubeconfig });
+    const { get, stop } = await serving({
+      controllers: [controllerOf({ reconcile() {} })],
+      leaderElection: { namespace, name: "lock", client: leaseClient },
+      logger,
+    });
+    await expect.poll(() => get("/readyz")).toMatch(/^503 The election .*Cannot get leases "lock".*HTTP 403/);
+    await user.grant([{ apiGroups: ["coordination.k8s.io"], resources: ["leases"], verbs: ["get"] }], { namespace });
+    await expect.poll(() => get("/readyz")).toBe("200 ok\n");
+    await stop();
+  });
+
   test("has metrics under controller-runtime's names", async () => {
     const { namespace, createSite, controllerOf } = await setUp();
     await createSite("a");

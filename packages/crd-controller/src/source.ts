@@ -1,4 +1,5 @@
 import { hasCode, KubeError, type Client, type Kind, type KubeObject } from "@kubeloom/client";
+import { PARTIAL } from "@kubeloom/client/internal";
 import { listWatch, type Change, type ListWatchOptions, type Source } from "@kubeloom/informer";
 import { viewAsV1 } from "./convert.ts";
 import type { Crd, V1beta1Crd } from "./types.ts";
@@ -27,7 +28,7 @@ function crdKind(version: CrdApiVersion): Kind<KubeObject> {
 
 async function discoverVersion(client: Client, signal: AbortSignal): Promise<CrdApiVersion> {
   for (const version of API_VERSIONS) {
-    const resources = await client.discovery.resources(crdKind(version).apiVersion, { signal });
+    const resources = await client.discovery.resources(crdKind(version).apiVersion, { signal, retry: false });
     if (resources.some(({ resource }) => resource === RESOURCE)) return version;
   }
   throw new KubeError("UNKNOWN_KIND", `The server serves CRDs through neither ${API_VERSIONS.join(" nor ")}.`);
@@ -38,7 +39,8 @@ function withoutSchemas({ metadata, spec, ...rest }: Crd): Crd {
   // kubectl keeps a copy of the whole manifest there.
   delete annotations?.["kubectl.kubernetes.io/last-applied-configuration"];
   const versions = spec.versions.map((version) => ({ ...version, schema: undefined }));
-  return { ...rest, metadata: { ...metadata, annotations }, spec: { ...spec, versions } };
+  const trimmed = { ...rest, metadata: { ...metadata, annotations }, spec: { ...spec, versions }, [PARTIAL]: true };
+  return trimmed;
 }
 
 /**

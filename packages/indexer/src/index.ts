@@ -1,8 +1,13 @@
-export { parseFieldSelector, type FieldRequirement } from "./field-selector.ts";
+export {
+  formatFieldSelector,
+  parseFieldSelector,
+  type FieldRequirement,
+  type FieldSelector,
+} from "./field-selector.ts";
 export { Indexer, type IndexerOptions } from "./indexer.ts";
 export { joinClusterKey, joinKey, objectKey, splitClusterKey, splitKey } from "./keys.ts";
 export type { Indexable, ObjectName } from "./keys.ts";
 export { formatLabelSelector, type LabelSelector } from "./label-selector.ts";
-export { matcher, type Query } from "./query.ts";
+export { checkNamespace, checkQuery, matcher, type Query } from "./query.ts";
 export type { IndexFunction } from "./secondary-index.ts";
 export { SelectorError } from "./selector-error.ts";

@@ -1,4 +1,4 @@
-import type { Indexable } from "./keys.ts";
+import { checkKey, type Indexable } from "./keys.ts";
 import { passes, termsOf, type Query, type Term } from "./query.ts";
 import { NO_VALUES, SecondaryIndex, type IndexFunction } from "./secondary-index.ts";
 
@@ -28,6 +28,7 @@ export class Indexer<T extends Indexable, I extends string = never> {
   }
 
   get(key: string): T | undefined {
+    checkKey(key);
     return this.#objects.get(key);
   }
 
@@ -84,6 +85,7 @@ export class Indexer<T extends Indexable, I extends string = never> {
   }
 
   byIndex(name: I, value: string): T[] {
+    if (typeof value !== "string") throw new TypeError(`byIndex() takes an index's name, and then one string.`);
     const found: T[] = [];
     for (const key of this.#index(name).keys(value)) found.push(this.#objects.get(key) as T);
     return found;
@@ -103,7 +105,7 @@ export class Indexer<T extends Indexable, I extends string = never> {
    * with one scan. Later ones cost as much as their most selective term matches.
    */
   list(query?: Query): T[] {
-    const terms = query ? termsOf(query) : [];
+    const terms = query === undefined ? [] : termsOf(query);
     if (terms.length === 0) return [...this.#objects.values()];
     const found: T[] = [];
     const narrowest = this.#narrowest(terms);

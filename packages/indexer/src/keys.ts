@@ -17,7 +17,12 @@ export function joinKey({ namespace, name }: ObjectName): string {
   return namespace ? `${namespace}/${name}` : name;
 }
 
+export function checkKey(key: string): void {
+  if (typeof key !== "string") throw new TypeError('A key must be a string, such as "namespace/name".');
+}
+
 export function splitKey(key: string): ObjectName {
+  checkKey(key);
   const slash = key.indexOf("/");
   return slash < 0 ? { name: key } : { namespace: key.slice(0, slash), name: key.slice(slash + 1) };
 }

@@ -42,7 +42,11 @@ function fromText(text: string, fail: Fail): LabelRequirement[] {
   let at = 0;
   const expected = (what: string): never =>
     fail(`expected ${what}, found ${at < tokens.length ? `"${tokens[at]}"` : "the end"}`);
-  const take = (symbol: string): boolean => tokens[at] === symbol && ++at > 0;
+  const take = (symbol: string): boolean => {
+    if (tokens[at] !== symbol) return false;
+    at++;
+    return true;
+  };
   const word = (): string => (SYMBOL.test(tokens[at] ?? ",") ? "" : (tokens[at++] as string));
 
   function valueSet(): string[] {
@@ -69,6 +73,9 @@ function fromText(text: string, fail: Fail): LabelRequirement[] {
 }
 
 function fromObject(selector: Exclude<LabelSelector, string>, fail: Fail): LabelRequirement[] {
+  const isRecord = (value: unknown): boolean => typeof value === "object" && !(Symbol.iterator in (value ?? {}));
+  if (!isRecord(selector)) fail("it must be text, or { matchLabels, matchExpressions }");
+  if (!isRecord(selector.matchLabels ?? {})) fail("matchLabels must be an object of values by label");
   // A bare label map would otherwise pass as an empty selector, and match everything.
   const stray = Object.keys(selector).find((field) => field !== "matchLabels" && field !== "matchExpressions");
   if (stray !== undefined) fail(`unknown field "${stray}"; put labels under matchLabels`);

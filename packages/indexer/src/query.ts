@@ -1,4 +1,4 @@
-import { acceptedValues, fieldValue, parseFieldSelector } from "./field-selector.ts";
+import { fieldReader, parseFieldSelector, type FieldSelector } from "./field-selector.ts";
 import type { Indexable } from "./keys.ts";
 import { labelValue, meetsLabelRequirement, parseLabelSelector, type LabelSelector } from "./label-selector.ts";
 
@@ -6,7 +6,7 @@ export interface Query {
   readonly namespace?: string | undefined;
   readonly labelSelector?: LabelSelector | undefined;
   /** Any path through objects to a string, number or boolean, not only those that a server can select by. */
-  readonly fieldSelector?: string | undefined;
+  readonly fieldSelector?: FieldSelector | undefined;
 }
 
 /** One condition of a query. */
@@ -19,7 +19,34 @@ export interface Term {
   readonly accepts: (value: string | undefined) => boolean;
 }
 
-export function termsOf({ namespace, labelSelector, fieldSelector }: Query): Term[] {
+const QUERY_FIELDS = ["namespace", "labelSelector", "fieldSelector"];
+/** What may stand beside a query: the options of a read, and the context of a job that is passed on for its signal. */
+const COMPANION_FIELDS = ["signal", "metadataOnly", "failures", "priority"];
+
+/** Throws unless this is a namespace's name. A server answers a list in any other with no objects, and no error. */
+export function checkNamespace(namespace: string): void {
+  if (typeof namespace === "string" && /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/.test(namespace)) return;
+  throw new TypeError(
+    `${JSON.stringify(namespace)} is not a valid namespace. Give one name, of lower-case letters, digits and "-".`,
+  );
+}
+
+/** Throws for an argument that would otherwise select everything, or nothing. `others` names further known options. */
+export function checkQuery(query: Query, others: readonly string[] = []): void {
+  if (typeof query !== "object" || query === null || Symbol.iterator in query) {
+    const given = JSON.stringify(query) ?? `a ${typeof query}`;
+    throw new TypeError(`Expected options such as { namespace, labelSelector }, not ${given}.`);
+  }
+  for (const name in query) {
+    if (QUERY_FIELDS.includes(name) || COMPANION_FIELDS.includes(name) || others.includes(name)) continue;
+    throw new TypeError(`There is no option "${name}". The options are ${[...QUERY_FIELDS, ...others].join(", ")}.`);
+  }
+  if (query.namespace) checkNamespace(query.namespace);
+}
+
+export function termsOf(query: Query): Term[] {
+  checkQuery(query);
+  const { namespace, labelSelector, fieldSelector } = query;
   const terms: Term[] = [];
   if (namespace) {
     const read = (object: Indexable): string | undefined => object.metadata?.namespace;
@@ -34,12 +61,12 @@ export function termsOf({ namespace, labelSelector, fieldSelector }: Query): Ter
     });
   }
   for (const requirement of fieldSelector ? parseFieldSelector(fieldSelector) : []) {
-    const values = acceptedValues(requirement);
+    const { field, value: wanted, negated } = requirement;
     terms.push({
-      id: `field:${requirement.field}`,
-      read: (object) => fieldValue(object, requirement.path),
-      values: requirement.negated ? undefined : values,
-      accepts: (value) => values.includes(value ?? "") !== requirement.negated,
+      id: `field:${field}`,
+      read: fieldReader(requirement),
+      values: negated ? undefined : [wanted],
+      accepts: (value = "") => (negated ? value !== wanted : value === wanted),
     });
   }
   return terms;

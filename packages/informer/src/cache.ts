@@ -1,30 +1,34 @@
 import type { Query } from "@kubeloom/indexer";
 
-export type InformerEvent<T> =
-  /** `initial` marks what was there when the subscriber came, or in the first snapshot. */
-  | {
-      readonly type: "add";
-      readonly key: string;
-      readonly object: T;
-      readonly previous?: undefined;
-      readonly initial?: boolean;
-    }
-  /** `previous` is what this subscriber saw last. In a resync it is `object` itself. */
-  | {
-      readonly type: "update";
-      readonly key: string;
-      readonly object: T;
-      readonly previous: T;
-      readonly initial?: undefined;
-    }
-  /** `object` is the last state known, which after a gap may not be the very last. */
-  | {
-      readonly type: "delete";
-      readonly key: string;
-      readonly object: T;
-      readonly previous?: undefined;
-      readonly initial?: undefined;
-    };
+interface EventBase<T> {
+  /** Where the event has a `cluster`, its key starts with that cluster, as `joinClusterKey` writes it. */
+  readonly key: string;
+  readonly object: T;
+  readonly cluster?: string;
+}
+
+export interface AddEvent<T> extends EventBase<T> {
+  readonly type: "add";
+  readonly previous?: undefined;
+  /** Marks what was there when the subscriber came, or in the first snapshot. */
+  readonly initial?: boolean;
+}
+
+export interface UpdateEvent<T> extends EventBase<T> {
+  readonly type: "update";
+  /** What this subscriber saw last. In a resync it is `object` itself. */
+  readonly previous: T;
+  readonly initial?: undefined;
+}
+
+/** `object` is the last state known, which after a gap may not be the very last. */
+export interface DeleteEvent<T> extends EventBase<T> {
+  readonly type: "delete";
+  readonly previous?: undefined;
+  readonly initial?: undefined;
+}
+
+export type InformerEvent<T> = AddEvent<T> | UpdateEvent<T> | DeleteEvent<T>;
 
 /**
  * Calls to one subscriber never overlap. If it returns a promise, the events that come meanwhile are merged to one for
@@ -45,10 +49,18 @@ export interface InformerStatus {
   readonly error?: Error | undefined;
   /** When this state began. */
   readonly since: Date;
+  /** Set while the source cannot watch. The cache is then as current as its last list. */
+  readonly polling?: Polling | undefined;
+}
+
+export interface Polling {
+  /** The time between lists. */
+  readonly intervalMs: number;
+  readonly reason: string;
 }
 
 export interface ReadyOptions {
-  /** On abort, the promise rejects with NOT_SYNCED, and with the latest failure as its cause. */
+  /** On abort, the promise rejects with NOT_SYNCED, or NOT_MET if the cache has synced. The latest failure is the cause. */
   readonly signal?: AbortSignal | undefined;
   /** Reject with the failure as soon as there is one, instead of waiting for recovery. */
   readonly failFast?: boolean | undefined;
@@ -67,6 +79,8 @@ export type SubscribeOptions<I extends string> = {
 export interface Subscription extends Disposable {
   /** The cache has synced, and this subscriber has handled all its initial events. */
   ready(options?: ReadyOptions): Promise<void>;
+  /** The cache has synced, and this subscriber has handled the events that waited for it at the call. */
+  caughtUp(options?: ReadyOptions): Promise<void>;
   /** Events that wait for this subscriber. */
   readonly backlog: number;
   unsubscribe(): void;
@@ -76,6 +90,8 @@ export interface Subscription extends Disposable {
 
 /** The reading side of an informer. Its reads throw NOT_SYNCED before the first sync. */
 export interface Cache<T, I extends string = never> extends AsyncIterable<InformerEvent<T>> {
+  /** Never set: it only carries the type. */
+  readonly "~object"?: T;
   readonly description: string;
   readonly status: InformerStatus;
   /** Whether the current source's first snapshot is in. It stays true while stale, so it is no sign of health. */

@@ -1,6 +1,6 @@
 export type * from "./cache.ts";
 export { createInformer } from "./create-informer.ts";
-export { Informer, type InformerOptions } from "./informer.ts";
+export { Informer, type InformerOptions, type UntilOptions } from "./informer.ts";
 export { share } from "./json/share.ts";
 export { listWatch } from "./list-watch/list-watch.ts";
 export type { ListWatchOptions, ListWatchTuning, Selection } from "./list-watch/options.ts";

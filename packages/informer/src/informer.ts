@@ -1,9 +1,11 @@
 import { onAbort, timerMs, type KubeObject } from "@kubeloom/client";
+import { stopOnAbort } from "@kubeloom/client/internal";
 import type { IndexFunction, Query } from "@kubeloom/indexer";
 import type {
   Cache,
   InformerEvent,
   InformerStatus,
+  Polling,
   ReadyOptions,
   SubscribeOptions,
   Subscriber,
@@ -29,10 +31,16 @@ export interface InformerOptions<In, T, I extends string> extends StoreOptions<I
   readonly signal?: AbortSignal | undefined;
 }
 
+export interface UntilOptions extends ReadyOptions {
+  /** What is awaited, for the error after an abort. It completes "Gave up waiting for …". */
+  readonly description?: string | undefined;
+}
+
 /** Keeps an indexed store equal to a source, and tells subscribers. `In` is the source's type, before any transform. */
 export class Informer<T extends KubeObject, I extends string = never, In extends KubeObject = T>
   implements Cache<T, I>, AsyncDisposable
 {
+  declare readonly "~object"?: T;
   /** The version that the store has reached, where the source has versions. */
   resourceVersion: string | undefined;
 
@@ -41,7 +49,7 @@ export class Informer<T extends KubeObject, I extends string = never, In extends
   readonly #board: StatusBoard;
   readonly #waiters = new Waiters();
   readonly #dispatcher = new Dispatcher(() => this.#waiters.notify());
-  readonly #subscriptions = new Set<Subscription>();
+  readonly #subscriptions = new Set<ActiveSubscription<T>>();
   readonly #host: SubscriptionHost<T>;
   readonly #resyncMs: number | undefined;
   readonly #unlisten: (() => void) | undefined;
@@ -53,6 +61,7 @@ export class Informer<T extends KubeObject, I extends string = never, In extends
   #announced = false;
   /** The source's latest failure, until it is current again. */
   #failure: Error | undefined;
+  #polling: Polling | undefined;
 
   /** Starts at once, if there is a source. */
   constructor(source?: Source<In>, options: InformerOptions<In, T, I> = {}) {
@@ -61,10 +70,9 @@ export class Informer<T extends KubeObject, I extends string = never, In extends
     this.#resyncMs = options.resyncMs;
     this.#host = {
       wake: (subscription) => this.#dispatcher.wake(subscription),
-      progressed: () => this.#waiters.notify(),
       failed: (cause, { type, key }) =>
         this.#board.report(new Error(`A subscriber threw on the ${type} of "${key}".`, { cause })),
-      ready: (condition, readyOptions) => this.#wait(() => condition() && this.#synced, readyOptions),
+      wait: (waiters, what, condition, readyOptions) => this.#wait(waiters, what, condition, readyOptions),
     };
     for (const [name, valuesOf] of Object.entries<IndexFunction<T>>(options.indexes ?? {}))
       this.addIndex(name, valuesOf);
@@ -89,22 +97,30 @@ export class Informer<T extends KubeObject, I extends string = never, In extends
   }
 
   ready(options?: ReadyOptions): Promise<void> {
-    return this.until(() => this.#announced || (this.#announced = !this.#dispatcher.busy), options);
+    const announced = (): boolean => {
+      this.#announced ||= this.#synced && !this.#dispatcher.busy;
+      return this.#announced;
+    };
+    return this.#wait(this.#waiters, "subscribers to hear of the first snapshot", announced, options);
   }
 
   /** Like `ready()`, but also waits for a condition, which is checked after each batch of changes. */
-  until(condition: () => boolean, options?: ReadyOptions): Promise<void> {
-    return this.#wait(() => this.#synced && condition(), options);
+  until(condition: () => boolean, options?: UntilOptions): Promise<void> {
+    const what = options?.description ?? "the condition of until(), which was not met";
+    return this.#wait(this.#waiters, what, () => this.#synced && condition(), options);
   }
 
-  #wait(condition: () => boolean, { signal, failFast }: ReadyOptions = {}): Promise<void> {
+  /** Waits for the sync and the condition. That is also asked before the sync, so that it can throw. */
+  #wait(waiters: Waiters, what: string, condition: () => boolean, options: ReadyOptions = {}): Promise<void> {
+    const { signal, failFast } = options;
     const met = (): boolean => {
-      if (this.status.state === "stopped") throw this.#board.notSynced();
-      if (condition()) return true;
+      if (this.status.state === "stopped") throw this.#board.stopped();
+      if (condition() && this.#synced) return true;
       if (failFast && this.#failure) throw this.#failure;
       return false;
     };
-    return this.#waiters.until(met, signal, () => this.#board.notSynced(signal));
+    const gaveUp = (): Error => (this.#synced ? this.#board.notMet(what, signal) : this.#board.notSynced(signal));
+    return waiters.until(met, signal, gaveUp);
   }
 
   get #indexer(): Store<In, T>["indexer"] {
@@ -161,7 +177,8 @@ export class Informer<T extends KubeObject, I extends string = never, In extends
   }
 
   subscribe(subscriber: Subscriber<InformerEvent<T>>, options: SubscribeOptions<I> = {}): Subscription {
-    if (this.status.state === "stopped") throw new Error(`The informer of ${this.#description} has stopped.`);
+    if (this.status.state === "stopped") throw this.#board.stopped();
+    if (typeof subscriber !== "function") throw new TypeError("subscribe() takes a function, which gets every event.");
     const { key, index, value = "", signal, resyncMs = this.#resyncMs } = options;
     const { indexer } = this.#store;
     const subscription = new ActiveSubscription(subscriber, this.#host);
@@ -169,13 +186,13 @@ export class Informer<T extends KubeObject, I extends string = never, In extends
     else if (key !== undefined) this.#router.addForKey(subscription, key);
     else this.#router.addForAll(subscription);
 
+    const subscribedKeys = (): Iterable<string> => {
+      if (index !== undefined) return indexer.keysByIndex(index, value);
+      return key === undefined ? indexer.keys() : [key];
+    };
     const replay = (eventFor: (key: string, object: T) => InformerEvent<T>): void => {
       if (!this.#store.readable) return;
-      for (const each of index === undefined
-        ? key === undefined
-          ? indexer.keys()
-          : [key]
-        : indexer.keysByIndex(index, value)) {
+      for (const each of subscribedKeys()) {
         const object = indexer.get(each);
         if (object) subscription.push(eventFor(each, object));
       }
@@ -205,16 +222,13 @@ export class Informer<T extends KubeObject, I extends string = never, In extends
    * Until the new snapshot is in, reads give the old content and `ready()` waits.
    */
   setSource(source: Source<In> | undefined): void {
-    if (this.status.state === "stopped") throw new Error(`The informer of ${this.#description} has stopped.`);
+    if (this.status.state === "stopped") throw this.#board.stopped();
     this.#leaveSource();
     if (source) {
       const { signal } = (this.#run = new AbortController());
       this.#description = source.description;
       this.#ended = pump(source, { signal, cache: this.#store }, (batch) => this.#apply(batch, signal));
-      onAbort(
-        signal,
-        onAbort(source.closed, () => void this.stop()),
-      );
+      stopOnAbort(source.closed, signal, () => this.stop());
     }
     this.#board.set(source ? "syncing" : "idle");
   }
@@ -223,11 +237,12 @@ export class Informer<T extends KubeObject, I extends string = never, In extends
     this.#run?.abort();
     this.#store.abandon();
     this.#synced = this.#announced = false;
-    this.#failure = this.resourceVersion = undefined;
+    this.#failure = this.#polling = this.resourceVersion = undefined;
   }
 
   #apply(batch: readonly Change<In>[], signal: AbortSignal): Promise<void> | undefined {
     const store = this.#store;
+    const [wasSynced, lastFailure] = [this.#synced, this.#failure];
     for (const change of batch) {
       // A transform or an index function may have stopped us.
       if (signal.aborted) return undefined;
@@ -252,13 +267,19 @@ export class Informer<T extends KubeObject, I extends string = never, In extends
           this.#failure = change.error;
           break;
         case "resumed":
-          this.#failure = undefined;
+          this.#failure = this.#polling = undefined;
+          break;
+        case "polling":
+          this.#polling = Object.freeze({ intervalMs: change.intervalMs, reason: change.reason });
       }
     }
     if (signal.aborted) return undefined;
     const error = this.#failure ?? store.rejected.values().next().value;
-    this.#board.set(!this.#synced ? "syncing" : error ? "stale" : "live", error);
+    const syncedState = error ? "stale" : "live";
+    this.#board.set(this.#synced ? syncedState : "syncing", error, this.#polling);
     this.#waiters.notify();
+    if (this.#synced !== wasSynced || this.#failure !== lastFailure)
+      for (const subscription of this.#subscriptions) subscription.recheck();
     return this.#dispatcher.busy;
   }
 

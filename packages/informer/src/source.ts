@@ -1,4 +1,5 @@
 import type { KubeObject, ObjectMeta } from "@kubeloom/client";
+import type { Polling } from "./cache.ts";
 
 /** What a source tells an informer. */
 export type Change<T> =
@@ -12,7 +13,9 @@ export type Change<T> =
   /** The source has fallen behind, and is working on it. An unfinished snapshot is dropped. */
   | { readonly type: "interrupted"; readonly error: Error }
   /** The source is current again, with no need for a snapshot. */
-  | { readonly type: "resumed" };
+  | { readonly type: "resumed" }
+  /** The source cannot follow changes, and takes snapshots at an interval until it says `resumed`. */
+  | ({ readonly type: "polling" } & Polling);
 
 /** Lets a source build an object out of the parts of a cached one. */
 export interface Similar {

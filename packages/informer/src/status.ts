@@ -1,5 +1,5 @@
 import { KubeError, messageOf } from "@kubeloom/client";
-import type { InformerStatus } from "./cache.ts";
+import type { InformerStatus, Polling } from "./cache.ts";
 
 export type ErrorHandler = (error: Error) => void;
 
@@ -16,11 +16,13 @@ export class StatusBoard {
     this.#onError = onError;
   }
 
-  set(state: InformerStatus["state"], error?: Error): void {
+  set(state: InformerStatus["state"], error?: Error, polling?: Polling): void {
     const before = this.status;
-    if (before.state === "stopped" || (state === before.state && error === before.error)) return;
+    const isSame = state === before.state && error === before.error && polling?.reason === before.polling?.reason;
+    if (before.state === "stopped" || isSame) return;
     const since = state === before.state ? before.since : new Date();
-    const status = (this.status = Object.freeze(error ? { state, error, since } : { state, since }));
+    const status = Object.freeze({ state, since, ...(error && { error }), ...(polling && { polling }) });
+    this.status = status;
     if (state === "live") this.#lastLogged = undefined;
     if (error) this.report(error);
     for (const listener of this.#listeners) {
@@ -53,16 +55,24 @@ export class StatusBoard {
     console.error("kubeloom: %s: %s", this.#describe(), text, ...(ours ? [] : [error.cause]));
   }
 
+  /** Why there is nothing to read. `signal` is that of a wait that was given up. */
   notSynced(signal?: AbortSignal): KubeError {
     const { state, error } = this.status;
-    const why = error
-      ? `: ${messageOf(error)}`
-      : state === "stopped"
-        ? ": it has stopped."
-        : signal
-          ? "."
-          : ". Await ready() first.";
+    if (state === "stopped") return this.stopped();
+    let why = signal ? "." : ". Await ready() first.";
+    if (error) why = `: ${messageOf(error)}`;
     const cause: unknown = error ?? signal?.reason;
     return new KubeError("NOT_SYNCED", `The cache of ${this.#describe()} has not synced${why}`, { cause });
+  }
+
+  /** For a wait on a synced cache that was given up. */
+  notMet(what: string, signal: AbortSignal | undefined): KubeError {
+    const { state, error } = this.status;
+    const cache = `The cache of ${this.#describe()} is ${state}${error ? `: ${messageOf(error)}` : "."}`;
+    return new KubeError("NOT_MET", `Gave up waiting for ${what}. ${cache}`, { cause: error ?? signal?.reason });
+  }
+
+  stopped(): KubeError {
+    return new KubeError("CLOSED", `The informer of ${this.#describe()} has stopped.`);
   }
 }

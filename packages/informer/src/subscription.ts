@@ -1,16 +1,15 @@
-import type { KubeObject } from "@kubeloom/client";
+import { KubeError, type KubeObject } from "@kubeloom/client";
 import { Backlog } from "./backlog.ts";
 import type { InformerEvent, ReadyOptions, Subscriber, Subscription } from "./cache.ts";
+import { Waiters } from "./waiters.ts";
 
 /** What a subscription needs of its informer. */
 export interface SubscriptionHost<T extends KubeObject> {
   /** The subscription can take its next event. */
   wake(subscription: ActiveSubscription<T>): void;
-  /** The subscription may have become ready. */
-  progressed(): void;
   failed(error: unknown, event: InformerEvent<T>): void;
-  /** Waits for the sync and the condition. That is also asked before the sync, so that it can throw. */
-  ready(condition: () => boolean, options: ReadyOptions | undefined): Promise<void>;
+  /** Waits among `waiters` for the sync and the condition. `what` completes "Gave up waiting for …". */
+  wait(waiters: Waiters, what: string, condition: () => boolean, options: ReadyOptions | undefined): Promise<void>;
 }
 
 function isThenable(value: unknown): value is PromiseLike<unknown> {
@@ -21,9 +20,12 @@ function isThenable(value: unknown): value is PromiseLike<unknown> {
 export class ActiveSubscription<T extends KubeObject> implements Subscription {
   readonly #subscriber: Subscriber<InformerEvent<T>>;
   readonly #host: SubscriptionHost<T>;
+  /** Its own, so that one subscriber's progress costs the others nothing. */
+  #waiters: Waiters | undefined;
   #backlog = new Backlog<T>();
   /** The event whose promise has not settled. */
   #inFlight: InformerEvent<T> | undefined;
+  #handled = 0;
   /** Undefined once closed. */
   #cleanups: (() => void)[] | undefined = [];
 
@@ -50,33 +52,61 @@ export class ActiveSubscription<T extends KubeObject> implements Subscription {
   step(): boolean {
     const event = this.#inFlight ? undefined : this.#backlog.shift();
     if (!event) return false;
+    this.#inFlight = event;
     try {
       const result = this.#subscriber(event);
-      if (isThenable(result)) void this.#await(result, event);
+      if (isThenable(result)) {
+        void this.#await(result, event);
+        return true;
+      }
     } catch (error) {
       this.#host.failed(error, event);
     }
+    this.#finish();
     return true;
   }
 
   async #await(result: PromiseLike<unknown>, event: InformerEvent<T>): Promise<void> {
-    this.#inFlight = event;
     this.#backlog.startMerging();
     try {
       await result;
     } catch (error) {
       if (this.#cleanups) this.#host.failed(error, event);
     }
-    this.#inFlight = undefined;
+    this.#finish();
     this.#host.wake(this);
-    if (this.#backlog.initial === 0) this.#host.progressed();
+  }
+
+  #finish(): void {
+    this.#inFlight = undefined;
+    this.#handled++;
+    this.recheck();
+  }
+
+  /** What this subscription's waits depend on may have changed. */
+  recheck(): void {
+    this.#waiters?.notify();
   }
 
   ready(options?: ReadyOptions): Promise<void> {
-    return this.#host.ready(() => {
-      if (!this.#cleanups) throw new Error("The subscription has ended.");
-      return this.#backlog.initial === 0 && !this.#inFlight?.initial;
-    }, options);
+    const hasHandledInitial = (): boolean => this.#backlog.initial === 0 && !this.#inFlight?.initial;
+    return this.#wait("a subscriber to handle its initial events", hasHandledInitial, options);
+  }
+
+  caughtUp(options?: ReadyOptions): Promise<void> {
+    const unhandled = (): number => this.#backlog.size + (this.#inFlight ? 1 : 0);
+    const due = this.#handled + unhandled();
+    // Waiting events may cancel each other, so fewer than were due may ever come.
+    return this.#wait("a subscriber to catch up", () => this.#handled >= due || unhandled() === 0, options);
+  }
+
+  #wait(what: string, condition: () => boolean, options: ReadyOptions | undefined): Promise<void> {
+    const whileOpen = (): boolean => {
+      if (!this.#cleanups) throw new KubeError("CLOSED", "The subscription has ended.");
+      return condition();
+    };
+    this.#waiters ??= new Waiters();
+    return this.#host.wait(this.#waiters, what, whileOpen, options);
   }
 
   unsubscribe(): void {
@@ -84,7 +114,7 @@ export class ActiveSubscription<T extends KubeObject> implements Subscription {
     this.#cleanups = undefined;
     this.#backlog = new Backlog();
     for (const cleanup of cleanups) cleanup();
-    this.#host.progressed();
+    this.recheck();
   }
 
   [Symbol.dispose](): void {

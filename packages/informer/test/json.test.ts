@@ -1,4 +1,4 @@
-import { edit } from "@kubeloom/client";
+import { edit, parseJson } from "@kubeloom/client";
 import { samplePods } from "@kubeloom/testing";
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
@@ -10,6 +10,7 @@ import { WatchBody } from "../src/list-watch/watch-body.ts";
 import { isDeepStrictEqual } from "node:util";
 
 const settings = { seed: 20270102, numRuns: 1500 };
+const parse = (source) => parseJson(source, "The sample");
 const noCache = { hasSimilar: false, similar: () => undefined };
 
 // Few distinct keys and values, so that a value and its template often agree in part.
@@ -25,6 +26,9 @@ const tricky = [
   "managedFields",
   'k:{"a":"b"}',
   "\\",
+  "\\\\",
+  "a\\",
+  'a"',
   "é",
   "\n",
   "}],",
@@ -35,8 +39,6 @@ const text = fc.oneof(
   fc.string({ unit: "binary" }),
   fc.string({ minLength: 90, maxLength: 300, unit: fc.constantFrom("x", '"', "\\") }),
 );
-// JSON.parse in Node 24 can itself mistake an escaped key for an earlier one that is made of backslashes.
-const key = text.filter((each) => !/^\\+$/.test(each));
 const { json } = fc.letrec((tie) => ({
   json: fc.oneof(
     { maxDepth: 4 },
@@ -46,7 +48,7 @@ const { json } = fc.letrec((tie) => ({
       fc.double({ noNaN: true }),
     ),
     fc.array(tie("json"), { maxLength: 3 }),
-    fc.array(fc.tuple(key, tie("json")), { maxLength: 4 }).map(Object.fromEntries),
+    fc.array(fc.tuple(text, tie("json")), { maxLength: 4 }).map(Object.fromEntries),
   ),
 }));
 const kubeObject = fc.record(
@@ -99,7 +101,7 @@ describe("the decoder", () => {
         const source = JSON.stringify(value, undefined, indent);
         for (const template of [undefined, decode(JSON.stringify(other)), decode(source)]) {
           const decoded = decode(source, template);
-          same(decoded, JSON.parse(source));
+          same(decoded, parse(source));
           expect(isDeeplyFrozen(decoded)).toBe(true);
         }
       }),
@@ -126,7 +128,7 @@ describe("the decoder", () => {
         const source = (clean.slice(0, at) + inserted + clean.slice(at + removed)).toWellFormed();
         let expected;
         try {
-          expected = JSON.parse(source);
+          expected = parse(source);
         } catch {
           expect(() => decode(source, decode(clean))).toThrow(/^The server's answer/);
           return;
@@ -150,7 +152,7 @@ describe("the decoder", () => {
     ['"Ã©"', '"é"'],
     ['{"toString":{}}', '{"a":{}}'],
   ])("reads %s after %s", (source, before) => {
-    same(decode(source, decode(before)), JSON.parse(source));
+    same(decode(source, decode(before)), parse(source));
   });
 
   test("reads the deepest object that a server accepts, and refuses a deeper one", () => {
@@ -171,13 +173,13 @@ describe("the decoder", () => {
 
 describe("bodies", () => {
   const expectedOf = (objects, drop) =>
-    JSON.parse(JSON.stringify(objects)).map((object) => {
+    parse(JSON.stringify(objects)).map((object) => {
       if (drop) delete object.metadata.managedFields;
       return object;
     });
   const cacheOf = (objects) => ({
     hasSimilar: true,
-    similar: ({ name }) => share(JSON.parse(JSON.stringify(objects.find((each) => each.metadata.name === name) ?? {}))),
+    similar: ({ name }) => share(parse(JSON.stringify(objects.find((each) => each.metadata.name === name) ?? {}))),
   });
   const inputs = [fc.array(kubeObject, { maxLength: 5 }), chunkSizes, fc.boolean(), fc.boolean()] as const;
 
@@ -224,7 +226,7 @@ describe("bodies", () => {
     const items = [...samplePods(50)];
     const body = new ListBody(new ObjectDecoder(noCache, false));
     const pods = [...body.push([Buffer.from(JSON.stringify({ items }))]), ...body.finish()];
-    same(pods, JSON.parse(JSON.stringify(items)));
+    same(pods, parse(JSON.stringify(items)));
     const workloads = new Set(pods.map((pod) => pod.metadata?.generateName));
     expect(new Set(pods.map((pod) => pod.metadata?.labels)).size).toBe(workloads.size);
   });

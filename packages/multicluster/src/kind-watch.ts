@@ -40,7 +40,10 @@ export class KindWatch {
     for (let failures = 1; !signal.aborted; failures++) {
       try {
         await abortable(this.#host.turn, signal);
-        this.#resolved = (await this.#host.pool.client.discovery.resolve(type, { signal })) as ApiResource;
+        this.#resolved = (await this.#host.pool.client.discovery.resolve(type, {
+          signal,
+          retry: false,
+        })) as ApiResource;
         if (!signal.aborted) this.want(this.#namespaces);
         return this.#host.changed();
       } catch (thrown) {

@@ -1,3 +1,4 @@
+import type { Write } from "@kubeloom/client";
 import { isDeepStrictEqual } from "node:util";
 import { Client, messageOf, type ClientConfig } from "@kubeloom/client";
 import { InformerPool, type KindSettings } from "@kubeloom/informer";
@@ -41,8 +42,8 @@ export class Member {
     return this.#link.pool;
   }
 
-  writesShown(since: number): Promise<unknown> | undefined {
-    return this.#link?.pool.writesShown(since);
+  writesShown(writes: readonly Write[] | undefined): Promise<unknown> | undefined {
+    return this.#link?.pool.writesShown(writes);
   }
 
   watch(kind: FleetKind): KindWatch | undefined {

@@ -84,30 +84,17 @@ export class MergedFeed {
     subscription: Subscription;
     caughtUp: (options?: Abortable) => Promise<void>;
   } {
-    let [begun, handled] = [0, 0];
-    const subscription = this.#informer.subscribe((event) => {
-      let result;
-      begun++;
-      try {
-        result = subscriber(unwrap(event));
-      } finally {
-        if (result instanceof Promise) result = result.finally(() => handled++);
-        else handled++;
-      }
-      return result;
-    });
+    const subscription = this.#informer.subscribe((event) => subscriber(unwrap(event)));
     const caughtUp = async ({ signal }: Abortable = {}): Promise<void> => {
       const synced = [...this.#inputs].filter(([cache]) => cache.synced);
       await Promise.allSettled(synced.map(([, input]) => input.subscription.ready({ signal, failFast: true })));
-      let due: number | undefined;
+      let applied = false;
       this.#push(() => {
-        due = begun + subscription.backlog;
+        applied = true;
         return [];
       });
-      // Waiting events may cancel each other, so fewer than were due may ever come.
-      await this.#informer.until(() => due !== undefined && handled >= Math.min(due, begun + subscription.backlog), {
-        signal,
-      });
+      await this.#informer.until(() => applied, { signal });
+      await subscription.caughtUp({ signal });
     };
     return { subscription, caughtUp };
   }

@@ -174,8 +174,8 @@ export class MultiCluster implements Provider.ClusterProvider {
   feed<T extends KubeObject = Unstructured>(type: Kind<T>): FleetFeed<T> {
     return {
       description: this.#kind(type).description,
-      writesShown: (since, key) =>
-        key.includes("|") ? this.#members.get(splitClusterKey(key).cluster)?.writesShown(since) : undefined,
+      writesShown: (writes, key) =>
+        key.includes("|") ? this.#members.get(splitClusterKey(key).cluster)?.writesShown(writes) : undefined,
       subscribe: (subscriber, options) => {
         const kind = this.#demand(type);
         const { subscription, caughtUp } = kind.subscribe(subscriber as Subscriber<Provider.ClusterEvent<KubeObject>>);

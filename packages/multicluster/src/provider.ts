@@ -1,3 +1,4 @@
+import type { Write } from "@kubeloom/client";
 import type { Client, Kind, KubeObject, Unstructured } from "@kubeloom/client";
 import type { IndexFunction, Query } from "@kubeloom/indexer";
 import type { InformerEvent, InformerStatus, ReadyOptions, Subscriber } from "@kubeloom/informer";
@@ -17,12 +18,14 @@ export interface FeedSubscription extends Disposable {
 
 /** One kind in every cluster, present and future. A controller takes it as `for`, in `owns` and in `watch()`. */
 export interface ClusterFeed<T> {
+  /** Never set: it only carries the type. */
+  readonly "~object"?: T;
   readonly description: string;
   readonly status?: InformerStatus;
   /** The subscriber first gets what is cached, then every change. A cluster that leaves is heard as deletes. */
   subscribe(subscriber: Subscriber<ClusterEvent<T>>, options?: Abortable): FeedSubscription;
-  /** Resolves when the key's cluster shows the writes made since then. Undefined if it does already. */
-  writesShown(since: number, key: string): Promise<unknown> | undefined;
+  /** Resolves when the key's cluster shows these writes. Undefined if it does already. */
+  writesShown(writes: readonly Write[] | undefined, key: string): Promise<unknown> | undefined;
 }
 
 /**

@@ -134,7 +134,8 @@ test("clusters start one after another", async () => {
 
 test("calls to an async subscriber never overlap, across clusters, and its ready() waits for them", async () => {
   const { fleet, add, join } = await scene({ syncWaitMs: 30_000 });
-  await Promise.all([add("a"), add("b"), join("one"), join("two")]);
+  await Promise.all([add("a"), add("b")]);
+  await Promise.all([join("one"), join("two")]);
   const log = [];
   const subscription = fleet.feed(ConfigMap).subscribe(async ({ initial }) => {
     log.push(`in ${initial}`);

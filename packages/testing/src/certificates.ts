@@ -17,7 +17,13 @@ export interface CertificateAuthority {
   issue(subject: { name: string; groups?: readonly string[]; hosts?: readonly string[] }): Promise<Certificate>;
 }
 
-export async function createCertificateAuthority(): Promise<CertificateAuthority> {
+/** What an authority signs with, for those that it vouches for in turn. */
+const signers = new WeakMap<CertificateAuthority, { subject: string; privateKey: webcrypto.CryptoKey }>();
+
+/** A root authority, or with an `issuer`, an intermediate one. */
+export async function createCertificateAuthority({
+  issuer,
+}: { issuer?: CertificateAuthority } = {}): Promise<CertificateAuthority> {
   await import("reflect-metadata");
   const x509 = await import("@peculiar/x509");
   const newKeys = (): Promise<webcrypto.CryptoKeyPair> =>
@@ -28,23 +34,27 @@ export async function createCertificateAuthority(): Promise<CertificateAuthority
     notAfter: new Date(Date.now() + 365 * DAY_MS),
   };
   const keys = await newKeys();
-  const root = await x509.X509CertificateGenerator.createSelfSigned({
+  const subject = `CN=kubeloom-test-ca-${crypto.randomUUID()}`;
+  const signer = (issuer && signers.get(issuer)) ?? { subject, privateKey: keys.privateKey };
+  const own = await x509.X509CertificateGenerator.create({
     ...common,
-    name: `CN=kubeloom-test-ca-${crypto.randomUUID()}`,
-    keys,
+    subject,
+    issuer: signer.subject,
+    publicKey: keys.publicKey,
+    signingKey: signer.privateKey,
     extensions: [
       new x509.BasicConstraintsExtension(true, undefined, true),
       new x509.KeyUsagesExtension(x509.KeyUsageFlags.keyCertSign, true),
     ],
   });
-  return {
-    cert: `${root.toString("pem")}\n`,
+  const authority: CertificateAuthority = {
+    cert: `${own.toString("pem")}\n`,
     async issue({ name, groups = [], hosts = ["127.0.0.1", "localhost"] }) {
       const { publicKey, privateKey } = await newKeys();
       const issued = await x509.X509CertificateGenerator.create({
         ...common,
         subject: [{ CN: [name] }, ...groups.map((group) => ({ O: [group] }))],
-        issuer: root.subject,
+        issuer: subject,
         publicKey,
         signingKey: keys.privateKey,
         extensions: [
@@ -56,4 +66,6 @@ export async function createCertificateAuthority(): Promise<CertificateAuthority
       return { cert: `${issued.toString("pem")}\n`, key };
     },
   };
+  signers.set(authority, { subject, privateKey: keys.privateKey });
+  return authority;
 }

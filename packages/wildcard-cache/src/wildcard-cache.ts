@@ -1,3 +1,4 @@
+import type { Write } from "@kubeloom/client";
 import type { Client, Kind, KubeObject, ResourceName, Unstructured } from "@kubeloom/client";
 import type { IndexFunction } from "@kubeloom/indexer";
 import type { InformerStatus, PooledInformer, ReadyOptions } from "@kubeloom/informer";
@@ -64,7 +65,7 @@ export class WildcardCache implements AsyncDisposable {
         return lease.status;
       },
       subscribe: (subscriber, options) => lease.subscribe(withCluster(subscriber), { signal: options?.signal }),
-      writesShown: (since) => this.writesShown(since),
+      writesShown: (writes) => this.writesShown(writes),
     };
   }
 
@@ -78,9 +79,9 @@ export class WildcardCache implements AsyncDisposable {
     this.#informers.release(type, form);
   }
 
-  /** Resolves when the cache shows the writes made since a time by `performance.now()`. Undefined if it does already. */
-  writesShown(since = 0): Promise<unknown> | undefined {
-    return this.#informers.pool.writesShown(since);
+  /** Resolves when the cache shows these writes, or all so far. Undefined if it does already. */
+  writesShown(writes?: readonly Write[]): Promise<unknown> | undefined {
+    return this.#informers.pool.writesShown(writes);
   }
 
   /** Stops every informer. The client stays open. */

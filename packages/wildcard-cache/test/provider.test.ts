@@ -215,7 +215,7 @@ test("a cluster's client reads from the server, and its writes hold back reads u
   expect(await view.client.resource(Widget).get("default/w")).toMatchObject({ color: "blue" });
 
   await view.client.resource(Widget).patch("default/w", { color: "green" });
-  const shown = provider.feed(Widget).writesShown(0, a.key);
+  const shown = provider.feed(Widget).writesShown(undefined, a.key);
   expect(shown).toBeInstanceOf(Promise);
   expire();
   await shown;
@@ -256,5 +256,5 @@ test("another kind can mark the clusters to engage", async () => {
 });
 
 test("a controller may reconcile a key that names no cluster", () => {
-  expect(open().provider.feed(Widget).writesShown(0, "summary")).toBeUndefined();
+  expect(open().provider.feed(Widget).writesShown(undefined, "summary")).toBeUndefined();
 });

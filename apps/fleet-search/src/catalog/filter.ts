@@ -10,9 +10,9 @@ export interface Filter extends Query {
 
 /** Throws a SelectorError for a bad selector. */
 export function rowMatcher(filter: Filter): (row: Row) => boolean {
-  const { clusters, name } = filter;
-  const part = filter.nameContains?.toLowerCase();
-  const selected = matcher(filter);
+  const { clusters, name, nameContains, ...query } = filter;
+  const part = nameContains?.toLowerCase();
+  const selected = matcher(query);
   return (row) =>
     (!part || row.metadata.name.toLowerCase().includes(part)) &&
     (name === undefined || row.metadata.name === name) &&

@@ -3,7 +3,7 @@ import { addFinalizer, mergePatch, removeFinalizer } from "@kubeloom/controller"
 import { joinKey } from "@kubeloom/indexer";
 import { InformerPool } from "@kubeloom/informer";
 import { WORK_FINALIZER, WORKS } from "../api.ts";
-import { AgentClient } from "../client.ts";
+import { agentClient } from "../client.ts";
 import { hubHashOf, type CreateDriver } from "./driver.ts";
 
 /** Works are custom resources on a hub cluster, in the namespace named after this cluster. */
@@ -14,7 +14,7 @@ export const createKubeDriver: CreateDriver = async ({
   logger,
 }) => {
   const config = await loadConfig({ kubeconfig });
-  const client = new AgentClient(config, rateLimit);
+  const client = agentClient(config, rateLimit, logger);
   const pool = new InformerPool(client, {
     managedFields: "drop",
     onError: (err) => logger.error({ err }, "Cannot follow the hub's works"),

@@ -1,4 +1,4 @@
-import type { Client, OwnerReference, Resource } from "@kubeloom/client";
+import { parseJson, type Client, type OwnerReference, type Resource } from "@kubeloom/client";
 import { mergePatch, ownerReference } from "@kubeloom/controller";
 import { RECORD_FINALIZER, RECORDS, type AppliedManifestWork, type AppliedResource } from "../api.ts";
 import { isFields } from "../json.ts";
@@ -22,7 +22,7 @@ export function entryFor({ group = "", version, resource, namespace = "", name }
 
 function claimsIn(text: string | undefined): Claim[] {
   try {
-    return (JSON.parse(text ?? "[]") as Claim[]).filter(
+    return parseJson<Claim[]>(text ?? "[]", "The claims").filter(
       (claim) => isFields(claim) && claim.resource && claim.version && claim.name,
     );
   } catch {

@@ -1,6 +1,9 @@
 import { readFile } from "node:fs/promises";
+import { abortable } from "../abort.ts";
 import type { ClientConfig, ProvidedCredentials } from "../config/config.ts";
 import { KubeError } from "../errors.ts";
+import { SharedWork } from "../shared-work.ts";
+import { decodeText } from "../text.ts";
 import { runExecPlugin, type ExpiringCredentials } from "./exec-plugin.ts";
 
 const REREAD_FILES_MS = 60_000;
@@ -21,19 +24,29 @@ interface Loaded extends ExpiringCredentials {
 async function read(file: string | undefined, what: string): Promise<string | undefined> {
   if (!file) return undefined;
   try {
-    return new TextDecoder().decode(await readFile(file));
+    return await decodeText(await readFile(file));
   } catch (cause) {
     const { code } = cause as NodeJS.ErrnoException;
     throw new KubeError("CREDENTIALS_FAILED", `Cannot read the ${what} ${file} (${code}).`, { cause });
   }
 }
 
-/** Keeps one server's credentials fresh. Concurrent requests share one load. */
+/** The token file wins, but as with kubectl, a token beside it stands in while the file cannot be read. */
+async function readToken({ token, tokenFile }: ClientConfig): Promise<string | undefined> {
+  try {
+    return (await read(tokenFile, "token file"))?.trim() || token;
+  } catch (error) {
+    if (token) return token;
+    throw error;
+  }
+}
+
+/** Keeps one server's credentials fresh. Concurrent requests share one load, which ends when the last of them does. */
 export class Authenticator {
   #config: ClientConfig;
   readonly #closed: AbortSignal;
   #loaded: Loaded | undefined;
-  #loading: Promise<Loaded> | undefined;
+  #loading: SharedWork<Loaded> | undefined;
   #plugin: ExpiringCredentials | undefined;
   #refusedAt = -Infinity;
 
@@ -47,10 +60,10 @@ export class Authenticator {
     this.#loaded = this.#loading = this.#plugin = undefined;
   }
 
-  async current(): Promise<Credentials> {
+  async current(signal: AbortSignal | undefined): Promise<Credentials> {
     const { username, password = "", credentials } = this.#config;
-    const loaded = this.#loaded && Date.now() < this.#loaded.expiresAt ? this.#loaded : await this.#reload();
-    const provided: ProvidedCredentials = credentials ? await credentials() : {};
+    const loaded = this.#loaded && Date.now() < this.#loaded.expiresAt ? this.#loaded : await this.#reload(signal);
+    const provided: ProvidedCredentials = credentials ? await abortable(Promise.resolve(credentials()), signal) : {};
     const token = (provided.token ?? loaded.token)?.trim();
     if (token && /[^\x20-\x7e]/.test(token)) {
       throw new KubeError("CREDENTIALS_FAILED", "The token holds a line break or another character that HTTP forbids.");
@@ -66,9 +79,9 @@ export class Authenticator {
   }
 
   /** The server refused `used`. Loads anew, and tells whether that gave something else to try. */
-  async refused(used: Credentials): Promise<boolean> {
+  async refused(used: Credentials, signal: AbortSignal | undefined): Promise<boolean> {
     const differs = async (): Promise<boolean> => {
-      const now = await this.current();
+      const now = await this.current(signal);
       return now.authorization !== used.authorization || now.cert !== used.cert;
     };
     if (await differs()) return true;
@@ -80,33 +93,33 @@ export class Authenticator {
     return differs();
   }
 
-  #reload(): Promise<Loaded> {
+  #reload(signal: AbortSignal | undefined): Promise<Loaded> {
+    signal?.throwIfAborted();
     const config = this.#config;
-    return (this.#loading ??= this.#load(config).then(
-      (loaded) => {
-        if (config === this.#config) [this.#loaded, this.#loading] = [loaded, undefined];
+    if (!this.#loading || this.#loading.over) {
+      this.#loading = new SharedWork(async (unwanted) => {
+        const loaded = await this.#load(config, unwanted);
+        if (config === this.#config) this.#loaded = loaded;
         return loaded;
-      },
-      (error: unknown) => {
-        if (config === this.#config) this.#loading = undefined;
-        throw error;
-      },
-    ));
+      });
+    }
+    return this.#loading.wait(signal);
   }
 
-  async #load(config: ClientConfig): Promise<Loaded> {
+  async #load(config: ClientConfig, unwanted: AbortSignal): Promise<Loaded> {
     const ca = config.ca ?? (await read(config.caFile, "certificate authority"));
     const cert = config.cert ?? (await read(config.certFile, "client certificate"));
     const key = config.key ?? (await read(config.keyFile, "client key"));
     if (Boolean(cert) !== Boolean(key)) {
       throw new KubeError("CREDENTIALS_FAILED", "A client certificate and its key must be given together.");
     }
-    const token = (await read(config.tokenFile, "token file"))?.trim() || config.token;
+    const token = await readToken(config);
     const expiresAt = Date.now() + REREAD_FILES_MS;
     // As with kubectl, a plugin is the last resort.
     if (!config.exec || token || cert || config.username) return { ca, cert, key, token, expiresAt };
     let plugin = this.#plugin;
-    if (!plugin || Date.now() >= plugin.expiresAt) plugin = await runExecPlugin(config.exec, config, ca, this.#closed);
+    if (!plugin || Date.now() >= plugin.expiresAt)
+      plugin = await runExecPlugin(config.exec, config, ca, [this.#closed, unwanted]);
     if (config === this.#config) this.#plugin = plugin;
     return { ...plugin, ca, expiresAt: Math.min(expiresAt, plugin.expiresAt) };
   }

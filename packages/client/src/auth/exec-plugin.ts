@@ -2,7 +2,8 @@ import { once } from "node:events";
 import { finished } from "node:stream/promises";
 import { setImmediate } from "node:timers/promises";
 import type { ClientConfig, ExecConfig, ProvidedCredentials } from "../config/config.ts";
-import { KubeError, parseJson } from "../errors.ts";
+import { KubeError } from "../errors.ts";
+import { parseYaml } from "../yaml.ts";
 
 /** Long enough for a person to log in through a browser. */
 const TIMEOUT_MS = 300_000;
@@ -39,7 +40,7 @@ export async function runExecPlugin(
   exec: ExecConfig,
   config: ClientConfig,
   ca: string | undefined,
-  signal: AbortSignal,
+  signals: readonly AbortSignal[],
 ): Promise<ExpiringCredentials> {
   const failure = (why: string): KubeError =>
     new KubeError("CREDENTIALS_FAILED", `The credential plugin "${exec.command}" ${why}`);
@@ -53,12 +54,12 @@ export async function runExecPlugin(
       KUBERNETES_EXEC_INFO: execInfo(exec, config, ca, interactive),
     },
     stdio: [interactive ? "inherit" : "ignore", "pipe", "inherit"],
-    signal: AbortSignal.any([signal, AbortSignal.timeout(TIMEOUT_MS)]),
+    signal: AbortSignal.any([...signals, AbortSignal.timeout(TIMEOUT_MS)]),
     killSignal: "SIGKILL",
   });
-  let output = "";
+  const output: Buffer[] = [];
   let exitCode;
-  child.stdout.setEncoding("utf8").on("data", (chunk: string) => (output += chunk));
+  child.stdout.on("data", (chunk: Buffer) => output.push(chunk));
   try {
     [exitCode] = (await once(child, "exit")) as [number | null];
     // A browser that the plugin started may hold the pipe open for good.
@@ -75,13 +76,10 @@ export async function runExecPlugin(
     child.stdout.destroy();
   }
   if (exitCode !== 0) throw failure(`failed with exit code ${exitCode}.`);
-  const what = `The output of the credential plugin "${exec.command}"`;
-  const {
-    token,
-    clientCertificateData: cert,
-    clientKeyData: key,
-    expirationTimestamp,
-  } = parseJson<ExecCredential | null>(output, what, "CREDENTIALS_FAILED")?.status ?? {};
+  const printed = await parseYaml(Buffer.concat(output), "The output", { repeatedKeys: true })
+    .then(([first]) => first?.value() as ExecCredential | undefined)
+    .catch(() => Promise.reject(failure("printed something that is not an ExecCredential.")));
+  const { token, clientCertificateData: cert, clientKeyData: key, expirationTimestamp } = printed?.status ?? {};
   if (!token && !(cert && key)) throw failure("returned neither a token nor a certificate and key.");
   return { token, cert, key, expiresAt: Date.parse(expirationTimestamp ?? "") || Infinity };
 }

@@ -1,3 +1,4 @@
+import { oidcCredentials } from "../auth/oidc.ts";
 import { KubeError } from "../errors.ts";
 import { fromBase64, type ClientConfig, type ExecConfig, type ProvidedCredentials } from "./config.ts";
 
@@ -25,7 +26,7 @@ export interface KubeConfigLike {
     readonly keyFile?: string;
     readonly impersonateUser?: string;
     readonly exec?: ExecConfig;
-    readonly authProvider?: { readonly config?: { readonly tokenFile?: string } };
+    readonly authProvider?: { readonly name?: string; readonly config?: Record<string, string | undefined> };
   }>;
   applyToHTTPSOptions(options: object): Promise<void>;
 }
@@ -36,6 +37,17 @@ export async function askClientNode(kubeConfig: KubeConfigLike): Promise<Provide
   await kubeConfig.applyToHTTPSOptions(options);
   const token = options.headers?.Authorization?.replace(/^Bearer /, "");
   return { token, cert: options.cert?.toString(), key: options.key?.toString() };
+}
+
+/** client-node's own OIDC refresh fails. The new tokens go into the KubeConfig, which knows no file. */
+function oidcInMemory(settings: Record<string, string | undefined>): () => Promise<ProvidedCredentials> {
+  return oidcCredentials({
+    description: "the KubeConfig",
+    initial: { ...settings },
+    read: async () => ({ ...settings }),
+    save: async (tokens) => void Object.assign(settings, tokens),
+    exclusively: (work) => work(),
+  });
 }
 
 export function fromClientNode(kubeConfig: KubeConfigLike): ClientConfig {
@@ -50,6 +62,7 @@ export function fromClientNode(kubeConfig: KubeConfigLike): ClientConfig {
     (user.exec && internals.execAuth?.policy) ||
     internals.custom_authenticators?.length,
   );
+  const oidc = user.authProvider?.name === "oidc" && oidcInMemory(user.authProvider.config ?? {});
   return {
     server: cluster.server,
     namespace: kubeConfig.getContextObject(kubeConfig.getCurrentContext())?.namespace?.trim(),
@@ -67,7 +80,7 @@ export function fromClientNode(kubeConfig: KubeConfigLike): ClientConfig {
     key: fromBase64(user.keyData),
     keyFile: user.keyFile,
     exec: delegated ? undefined : user.exec,
-    credentials: delegated ? () => askClientNode(kubeConfig) : undefined,
+    credentials: oidc || (delegated ? () => askClientNode(kubeConfig) : undefined),
     impersonate: user.impersonateUser ? { user: user.impersonateUser } : undefined,
   };
 }

@@ -61,9 +61,17 @@ export function parseUrl(text: string, what: string, schemes: readonly string[])
   throw new KubeError("BAD_CONFIG", `${what} must be a URL that starts with ${schemes.join(":// or ")}://.`);
 }
 
-export function serverUrl({ server }: ClientConfig): URL {
-  // kubectl takes a bare host:port too.
-  return parseUrl(server.includes("://") ? server : `https://${server}`, "The server's address", ["https", "http"]);
+/** A bare host:port means plain HTTP, as to kubectl, unless there is something that only TLS could carry. */
+function schemeFor(config: ClientConfig): string {
+  const hasTls = config.ca ?? config.caFile ?? config.cert ?? config.certFile ?? config.insecureSkipTlsVerify;
+  const hasCredentials = config.token ?? config.tokenFile ?? config.username ?? config.exec ?? config.credentials;
+  const isLocal = /^(localhost|127(\.\d+){3}|\[::1\])(:|$)/.test(config.server);
+  return hasTls || (hasCredentials && !isLocal) ? "https" : "http";
+}
+
+export function serverUrl(config: ClientConfig): URL {
+  const address = config.server.includes("://") ? config.server : `${schemeFor(config)}://${config.server}`;
+  return parseUrl(address, "The server's address", ["https", "http"]);
 }
 
 export function fromBase64(data: string | null | undefined): string | undefined {

@@ -2,10 +2,12 @@ import { readFile } from "node:fs/promises";
 import { isIPv6 } from "node:net";
 import { homedir } from "node:os";
 import { delimiter, join, resolve } from "node:path";
+import { oidcCredentials } from "../auth/oidc.ts";
 import { KubeError } from "../errors.ts";
 import { askClientNode } from "./client-node.ts";
 import { fromBase64, type ClientConfig, type ExecConfig, type Impersonation } from "./config.ts";
-import { readKubeconfigFile, type Section } from "./kubeconfig-file.ts";
+import { readKubeconfigFile, Section } from "./kubeconfig-file.ts";
+import { oidcInKubeconfig } from "./oidc-store.ts";
 
 const SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount";
 
@@ -80,9 +82,12 @@ function impersonationOf(user: Section): Impersonation | undefined {
   };
 }
 
-/** `auth-provider` entries (oidc, gcp, azure) are client-node's to run. */
-async function authProviderOf(user: Section, server: string): Promise<ClientConfig["credentials"]> {
-  if (!user.has("auth-provider")) return undefined;
+/** An `auth-provider` other than oidc is client-node's to run. */
+async function authProviderOf(user: Section, name: string, server: string): Promise<ClientConfig["credentials"]> {
+  // As with kubectl, a token comes first.
+  if (!user.has("auth-provider") || user.has("token") || user.has("tokenFile")) return undefined;
+  const provider = user.section("auth-provider");
+  if (provider.text("name") === "oidc") return oidcCredentials(oidcInKubeconfig(provider, name));
   const { KubeConfig } = await import("@kubernetes/client-node").catch(() => {
     throw user.problem("auth-provider", "needs the package @kubernetes/client-node; install it");
   });
@@ -112,15 +117,17 @@ export async function listContexts({ kubeconfig }: KubeconfigOptions = {}): Prom
 }
 
 /** Reads one context of a kubeconfig the way kubectl does. It makes no request and runs no plugin. */
-export async function loadConfig({ kubeconfig, context: wanted }: KubeconfigOptions = {}): Promise<ClientConfig> {
+export async function loadConfig(options: KubeconfigOptions = {}): Promise<ClientConfig> {
+  // A bare path would be ignored, and the default cluster taken for the one that was meant.
+  if (typeof options !== "object") throw new TypeError("Give a kubeconfig's path as { kubeconfig: path }.");
+  const { kubeconfig, context: wanted } = options;
   const paths = candidates(kubeconfig);
   const files = await readAll(paths);
-  if (files.length === 0) {
-    const host = process.env.KUBERNETES_SERVICE_HOST;
-    // A kubeconfig that was asked for and is missing must not turn into this pod's own cluster.
-    if (host && !kubeconfig && !wanted && !process.env.KUBECONFIG) return inCluster(host);
-    throw notFound(paths);
-  }
+  const host = process.env.KUBERNETES_SERVICE_HOST;
+  const isBlank = files.every((file) => file.sections("clusters").length === 0);
+  // A kubeconfig that was asked for and is missing must not turn into this pod's own cluster.
+  if (isBlank && host && !kubeconfig && !wanted && !process.env.KUBECONFIG) return inCluster(host);
+  if (files.length === 0) throw notFound(paths);
   const invalid = (why: string): KubeError =>
     new KubeError("BAD_CONFIG", `Kubeconfig ${paths.join(delimiter)} ${why}.`);
   const find = (what: "context" | "cluster" | "user", name: string): Section => {
@@ -133,8 +140,12 @@ export async function loadConfig({ kubeconfig, context: wanted }: KubeconfigOpti
   if (!name) throw invalid("has no current-context; set one, or name a context");
   const context = find("context", name);
   const cluster = find("cluster", context.required("cluster"));
-  const user = context.has("user") ? find("user", context.required("user")) : context.section("user");
   const server = cluster.required("server");
+  const userName = context.text("user") ?? "";
+  // Only a server without TLS, such as `kubectl proxy`, can do without the user that the context names.
+  const needsUser = userName !== "" && server.startsWith("https://");
+  const user = needsUser ? find("user", userName) : (merged(files, "user").get(userName) ?? new Section({}, "", ""));
+  const hasCertificate = user.has("client-certificate") || user.has("client-certificate-data");
   return {
     server,
     namespace: context.text("namespace"),
@@ -149,10 +160,10 @@ export async function loadConfig({ kubeconfig, context: wanted }: KubeconfigOpti
     password: user.text("password"),
     cert: pem(user, "client-certificate-data"),
     certFile: user.file("client-certificate"),
-    key: pem(user, "client-key-data"),
-    keyFile: user.file("client-key"),
+    key: hasCertificate ? pem(user, "client-key-data") : undefined,
+    keyFile: hasCertificate ? user.file("client-key") : undefined,
     exec: execOf(user, cluster),
-    credentials: await authProviderOf(user, server),
+    credentials: await authProviderOf(user, userName, server),
     impersonate: impersonationOf(user),
   };
 }

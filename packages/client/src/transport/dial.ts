@@ -1,13 +1,14 @@
 import { once } from "node:events";
 import type { IncomingMessage } from "node:http";
-import { connect as connectTcp, isIP, type Socket } from "node:net";
-import { checkServerIdentity, connect as connectTls } from "node:tls";
+import { connect as connectTcp, type Socket } from "node:net";
+import { connect as connectTls } from "node:tls";
 import { onAbort } from "../abort.ts";
 import type { Credentials } from "../auth/authenticator.ts";
 import type { ClientConfig } from "../config/config.ts";
 import { KubeError, messageOf } from "../errors.ts";
 import { http } from "./node-http.ts";
 import { hostOf, portOf } from "./proxy.ts";
+import { certificatesIn, publicAuthorities, trusting } from "./trust.ts";
 import { Watchdog } from "./watchdog.ts";
 
 export interface Route {
@@ -49,10 +50,6 @@ async function throughSocks(socket: Socket, { server }: Route, proxy: URL): Prom
   });
 }
 
-function serverName(host: string): string | undefined {
-  return isIP(host) ? undefined : host;
-}
-
 /** Opens a socket to the server: through the proxy if there is one, and in TLS for https. */
 export async function dial(route: Route, { ca, cert, key }: Credentials, closed: AbortSignal): Promise<Socket> {
   const { server, proxy, config } = route;
@@ -78,10 +75,9 @@ export async function dial(route: Route, { ca, cert, key }: Credentials, closed:
       "connect",
     );
     if (proxy?.protocol === "https:") {
-      socket = await open(
-        connectTls({ socket, host: hostOf(proxy), servername: serverName(hostOf(proxy)) }),
-        "secureConnect",
-      );
+      // kubectl checks a proxy against the cluster's authority.
+      const authorities = [...publicAuthorities(), ...(ca ? certificatesIn(ca) : [])];
+      socket = await open(connectTls({ socket, ...trusting(hostOf(proxy), authorities) }), "secureConnect");
     }
     if (proxy?.protocol.startsWith("socks")) await throughSocks(socket, route, proxy);
     else if (proxy) await throughHttpProxy(socket, route, proxy, signal);
@@ -90,11 +86,9 @@ export async function dial(route: Route, { ca, cert, key }: Credentials, closed:
     const name = config.tlsServerName || hostOf(server);
     const secure = connectTls({
       socket,
-      ca,
+      ...trusting(name, ca ? certificatesIn(ca) : publicAuthorities()),
       cert,
       key,
-      servername: serverName(name),
-      checkServerIdentity: (_, certificate) => checkServerIdentity(name, certificate),
       rejectUnauthorized: !config.insecureSkipTlsVerify,
       ALPNProtocols: ["h2", "http/1.1"],
     });

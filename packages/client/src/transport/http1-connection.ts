@@ -49,6 +49,7 @@ export class Http1Connection implements Connection {
     const cancel = (): void => void this.#socket.destroy();
     response.flow = { pause() {}, resume() {}, cancel };
     outgoing.on("error", lose);
+    outgoing.on("upgrade", () => lose("the server switched protocols (HTTP 101), which was not asked for"));
     outgoing.on("response", (incoming) => {
       response.flow = { pause: () => incoming.pause(), resume: () => incoming.resume(), cancel };
       incoming.on("data", (chunk: Buffer) => response.push(chunk));

@@ -1,25 +1,39 @@
-import { ApiError, parseJson, type Status } from "../errors.ts";
+import { ApiError, type Status } from "../errors.ts";
+import { parseJson } from "../json.ts";
 import { readText, type ByteStream } from "./byte-stream.ts";
 import { http } from "./node-http.ts";
 
 const MAX_BODY_BYTES = 8 << 20;
 
+/** The unknown fields that the server names, after whatever it quotes. They are paths, and hold no value. */
+function unknownFieldsIn(message = ""): string[] {
+  const [, ...afterQuote] = message.split("strict decoding error: ");
+  const strict = afterQuote.at(-1)?.match(/(unknown|duplicate) field "[\w.[\]-]+"/g) ?? [];
+  const applied = message.match(/\.[\w.[\]-]+: field not declared in schema/g) ?? [];
+  return [...strict, ...applied];
+}
+
 /** The server quotes the values that it rejects, and for a bad patch the whole object. */
-function withoutValues({ code, reason, details }: Status): Status {
+function withoutValues({ code, reason, message: original, details }: Status): Status {
   const causes = details?.causes?.map((cause) => ({ reason: cause.reason, field: cause.field }));
-  const fields = causes?.map((cause) => `${cause.field} (${cause.reason})`).join(", ");
-  const message = `${reason ?? "refused"}${fields ? `: ${fields}` : ""}; the server's text is left out, as it may quote secret data`;
+  const fields = [...unknownFieldsIn(original), ...(causes ?? []).map((cause) => `${cause.field} (${cause.reason})`)];
+  const named = fields.length > 0 ? `: ${fields.join(", ")}` : "";
+  const message = `${reason ?? "refused"}${named}; the server's text is left out, as it may quote secret data`;
   return { code, reason, message, details: details && { ...details, causes } };
 }
 
 /** Turns an answer that is not a success into an error. Only a Status is quoted: a gateway's page may echo headers. */
 export async function refusalOf(response: ByteStream, action: string, sentSecrets: boolean): Promise<ApiError> {
   const code = response.statusCode;
+  // What follows a switch of protocols is no body, and may never end.
+  if (code < 200) response.close();
   const body = await readText(response, MAX_BODY_BYTES)
     .then((text) => parseJson<(Status & { kind?: string }) | null>(text, "The answer"))
     .catch(() => undefined);
   const fallback =
-    code < 400 ? "the server answered with a redirect, which is never followed" : http.STATUS_CODES[code];
+    code >= 300 && code < 400
+      ? "the server answered with a redirect, which is never followed"
+      : http.STATUS_CODES[code];
   const status = body?.kind === "Status" ? { ...body, code } : { code, message: fallback };
   const mayQuote = sentSecrets && body?.kind === "Status" && (code === 400 || code === 422 || code >= 500);
   const header = response.headers["retry-after"] ?? "";

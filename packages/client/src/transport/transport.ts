@@ -1,5 +1,6 @@
 import type { OutgoingHttpHeaders } from "node:http";
-import { abortable, onAbort, sleep } from "../abort.ts";
+import { tokenBucket, type RateLimiter } from "@kubeloom/workqueue";
+import { abortable, sleep, withAnySignal } from "../abort.ts";
 import { Authenticator, type Credentials } from "../auth/authenticator.ts";
 import { serverUrl, type ClientConfig, type Impersonation } from "../config/config.ts";
 import { hasCode, KubeError } from "../errors.ts";
@@ -10,6 +11,7 @@ import type { Route } from "./dial.ts";
 import { gunzipped } from "./gunzip.ts";
 import { isLoopback, proxyFor } from "./proxy.ts";
 import { refusalOf } from "./refusal.ts";
+import { onceEach, warningsIn, type WarningHandler } from "./warnings.ts";
 import { Watchdog } from "./watchdog.ts";
 
 /** kube-apiserver gives up on a request after 60 s, and its own answer is the better one. */
@@ -21,6 +23,15 @@ export interface TransportOptions {
   readonly deadLinkMs?: number | undefined;
   /** The server also takes the part before the first slash as the default field manager. */
   readonly userAgent?: string | undefined;
+  /** Hears of every warning that the server sends. The default writes each distinct one to stderr, once. */
+  readonly onWarning?: WarningHandler | undefined;
+  /** Spaces out requests, watches aside. There is no limit by default: the server's flow control sets the pace. */
+  readonly rateLimit?: RateLimit | undefined;
+}
+
+export interface RateLimit {
+  readonly perSecond: number;
+  readonly burst: number;
 }
 
 export interface RequestCount {
@@ -34,9 +45,10 @@ export interface RequestCount {
 export interface Call extends Outgoing {
   readonly action: string;
   readonly signal: AbortSignal | undefined;
-  readonly quietMs: number | undefined;
   readonly retry: boolean;
-  readonly limitCredentialsWait: boolean | undefined;
+  readonly isWatch?: boolean | undefined;
+  readonly quietMs?: number | undefined;
+  readonly limitCredentialsWait?: boolean | undefined;
 }
 
 export function impersonationHeaders(as: Impersonation | undefined): OutgoingHttpHeaders {
@@ -64,10 +76,15 @@ export class Transport {
   readonly #options: TransportOptions;
   readonly #authenticator: Authenticator;
   readonly #pool: ConnectionPool;
+  readonly #onWarning: WarningHandler;
+  readonly #rateLimiter: RateLimiter | undefined;
   #route: Route;
 
   constructor(config: ClientConfig, options: TransportOptions) {
     this.#options = options;
+    this.#onWarning =
+      options.onWarning ?? onceEach((message, request) => console.error("kubeloom: warning: %s: %s", request, message));
+    this.#rateLimiter = options.rateLimit && tokenBucket(options.rateLimit);
     this.#route = this.#routeTo(config);
     this.#authenticator = new Authenticator(config, this.closed);
     this.#pool = new ConnectionPool(this.#route, this.closed);
@@ -111,9 +128,13 @@ export class Transport {
     return this.#pool.protocol!;
   }
 
-  /** Waits for the authenticator as long as the call allows. Its work goes on, for later calls. */
-  #waitForCredentials<T>(loading: Promise<T>, { signal, limitCredentialsWait }: Partial<Call>): Promise<T> {
-    const waiting = abortable(loading, signal);
+  async authenticate(signal: AbortSignal | undefined): Promise<void> {
+    this.closed.throwIfAborted();
+    await this.#authenticator.current(signal);
+  }
+
+  /** Waits for the authenticator as long as the call allows. Its work goes on until the call's signal aborts. */
+  #waitForCredentials<T>(waiting: Promise<T>, { limitCredentialsWait }: Partial<Call>): Promise<T> {
     if (!limitCredentialsWait) return waiting;
     const late = new AbortController();
     const watchdog = new Watchdog(this.#route.deadLinkMs, () =>
@@ -124,7 +145,7 @@ export class Transport {
 
   async #connect(call: Partial<Call>, use: (credentials: Credentials, connection: Connection) => void): Promise<void> {
     this.closed.throwIfAborted();
-    const credentials = await this.#waitForCredentials(this.#authenticator.current(), call);
+    const credentials = await this.#waitForCredentials(this.#authenticator.current(call.signal), call);
     try {
       await this.#pool.withConnection(credentials, call.signal, (connection) => use(credentials, connection));
     } catch (error) {
@@ -164,6 +185,8 @@ export class Transport {
   /** Resolves at the headers of a success. */
   async send(call: Call): Promise<ByteStream> {
     let [reconnected, reauthenticated] = [false, false];
+    const throttleMs = call.isWatch ? 0 : this.#rateLimiter?.(1, undefined);
+    if (throttleMs) await this.#wait(throttleMs, call.signal);
     for (let retries = 0; ;) {
       let response, used;
       try {
@@ -175,11 +198,12 @@ export class Transport {
         continue;
       }
       const body = response.headers["content-encoding"] === "gzip" ? gunzipped(response, call.signal) : response;
-      if (body.statusCode < 300) return body;
+      for (const warning of warningsIn(response.headers)) this.#warn(warning, call.action);
+      if (body.statusCode >= 200 && body.statusCode < 300) return body;
       const error = await refusalOf(body, call.action, call.body !== undefined && /\/secrets(\/|\?|$)/.test(call.path));
       if (hasCode(error, "UNAUTHORIZED") && !reauthenticated) {
         reauthenticated = true;
-        if (await this.#waitForCredentials(this.#authenticator.refused(used), call)) continue;
+        if (await this.#waitForCredentials(this.#authenticator.refused(used, call.signal), call)) continue;
       }
       // After another 5xx a write may have gone through, and a repeat could create a second object.
       const repeatable = [429, 503].includes(error.statusCode) || (error.statusCode >= 500 && call.method === "GET");
@@ -188,10 +212,17 @@ export class Transport {
     }
   }
 
-  async #wait(ms: number, signal: AbortSignal | undefined): Promise<void> {
-    const waiting = new AbortController();
-    const cancels = [signal, this.closed].map((each) => onAbort(each, () => waiting.abort(each?.reason)));
-    await sleep(ms, waiting.signal).finally(() => cancels.forEach((cancel) => cancel()));
+  #warn(message: string, request: string): void {
+    try {
+      this.#onWarning(message, request);
+    } catch (error) {
+      // The request has been carried out, and must not look as if it had failed.
+      console.error("kubeloom: onWarning threw:", error);
+    }
+  }
+
+  #wait(ms: number, signal: AbortSignal | undefined): Promise<void> {
+    return withAnySignal([signal, this.closed], (either) => sleep(ms, either));
   }
 
   close(): void {

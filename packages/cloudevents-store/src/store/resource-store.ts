@@ -1,4 +1,5 @@
 import { KubeError, type ObjectRef, type PatchOptions } from "@kubeloom/client";
+import { tellObserver } from "@kubeloom/client/internal";
 import { joinKey, objectKey, type Query } from "@kubeloom/indexer";
 import { share, type Change, type InformerEvent, type Source, type SourceContext } from "@kubeloom/informer";
 import { applyMergePatch } from "./merge-patch.ts";
@@ -176,7 +177,14 @@ export class ResourceStore<T extends Resource> implements ReadableStore<T> {
     const removed = isDeleting(object) && !object.metadata?.finalizers?.length;
     const stored = removed ? share(object, previous) : this.#table.put(object);
     if (removed) this.#remove(stored);
-    if (removed || stored !== previous) this.#onWrite?.(stored, previous, removed);
+    if (!removed && stored === previous) return stored;
+    // So that a controller knows the event that follows for its own.
+    tellObserver({
+      object: stored,
+      deleted: removed,
+      subresource: stored.status === previous.status ? undefined : "status",
+    });
+    this.#onWrite?.(stored, previous, removed);
     return stored;
   }
 

@@ -1,5 +1,15 @@
 import { randomBytes } from "node:crypto";
-import { hasCode, onAbort, type Client, type KubeObject, type Resource, type Unstructured } from "@kubeloom/client";
+import {
+  ApiError,
+  hasCode,
+  sleep,
+  type Client,
+  type KubeObject,
+  type Resource,
+  type Unstructured,
+} from "@kubeloom/client";
+import { stopOnAbort } from "@kubeloom/client/internal";
+import { exponentialBackoff } from "@kubeloom/workqueue";
 import { errorsToStderr, type Logger } from "../logger.ts";
 import { timestamp } from "./conditions.ts";
 
@@ -8,6 +18,9 @@ const REFILL_MS = 300_000;
 const MAX_OBJECTS = 4096;
 const MAX_WAITING = 1000;
 const MAX_MESSAGE = 1024;
+/** As in client-go: twelve tries, over nearly two minutes. */
+const MAX_TRIES = 12;
+const retryWaitMs = exponentialBackoff({ baseMs: 500, maxMs: 15_000 });
 
 export interface EventRecorderOptions {
   /** Shown as the event's source. */
@@ -31,6 +44,12 @@ interface History {
   readonly series: Map<string, Series>;
 }
 
+/** Whether another try could go better. The server's verdict on the event itself would be the same. */
+function isPassing(error: unknown): boolean {
+  if (error instanceof ApiError) return error.statusCode === 429 || error.statusCode >= 500;
+  return hasCode(error, "CONNECTION_FAILED", "TIMEOUT", "BAD_RESPONSE", "CREDENTIALS_FAILED");
+}
+
 function remember<V>(map: Map<string, V>, key: string, value: V, limit: number): void {
   map.delete(key);
   map.set(key, value);
@@ -39,7 +58,7 @@ function remember<V>(map: Map<string, V>, key: string, value: V, limit: number):
 
 /**
  * Writes Kubernetes Events in the background. A repeat raises the count of the first. Each object gets 25 writes of
- * each type, then one more every five minutes; the rest are dropped.
+ * each type, then one more every five minutes; the rest are dropped. While the server cannot be reached, events wait.
  */
 export class EventRecorder implements AsyncDisposable {
   readonly #events: Resource<Unstructured>;
@@ -52,10 +71,7 @@ export class EventRecorder implements AsyncDisposable {
   constructor(client: Client, options: EventRecorderOptions) {
     this.#events = client.resource({ apiVersion: "v1", kind: "Event", resource: "events", namespaced: true });
     this.#options = options;
-    onAbort(
-      this.#stopping.signal,
-      onAbort(options.signal, () => this.#stopping.abort()),
-    );
+    for (const signal of [options.signal, client.closed]) stopOnAbort(signal, this.#stopping.signal, () => this.stop());
   }
 
   normal(about: KubeObject, reason: string, message: string): void {
@@ -110,11 +126,23 @@ export class EventRecorder implements AsyncDisposable {
     };
     this.#waiting++;
     this.#sending = this.#sending
-      .then(() => this.#send(event, series))
+      .then(() => this.#deliver(event, series))
       .catch((err: unknown) => {
         if (!this.#stopping.signal.aborted) logger.error({ reason, name, namespace, err }, "Could not record an event");
       })
       .finally(() => this.#waiting--);
+  }
+
+  async #deliver(event: Unstructured, series: Series): Promise<void> {
+    for (let tries = 1; ; tries++) {
+      try {
+        return await this.#send(event, series);
+      } catch (error) {
+        if (tries === MAX_TRIES || !isPassing(error)) throw error;
+        // The jitter keeps replicas from returning in step after an outage.
+        await sleep(retryWaitMs(tries, undefined) * (0.75 + Math.random() / 2), this.#stopping.signal);
+      }
+    }
   }
 
   async #send(event: Unstructured, series: Series): Promise<void> {
@@ -129,7 +157,10 @@ export class EventRecorder implements AsyncDisposable {
       // Events expire.
       if (!hasCode(error, "NOT_FOUND")) throw error;
     }
-    await this.#events.create({ ...event, ...latest }, { signal });
+    await this.#events.create({ ...event, ...latest }, { signal }).catch((error: unknown) => {
+      // An earlier try went through, and its answer was lost.
+      if (!hasCode(error, "ALREADY_EXISTS")) throw error;
+    });
     series.stored = true;
   }
 

@@ -1,5 +1,5 @@
 import type { CallOptions, KubeObject } from "@kubeloom/client";
-import type { ReconcileResult } from "../reconcile.ts";
+import { outcomeOf, type ReconcileResult } from "../reconcile.ts";
 import { guardedPatch, type Patchable } from "./guarded-patch.ts";
 
 export function hasFinalizer(object: KubeObject, finalizer: string): boolean {
@@ -60,7 +60,7 @@ export async function withFinalizer<T extends KubeObject>(
   if (!current || !hasFinalizer(current, finalizer)) return;
   if (!current.metadata?.deletionTimestamp) return steps.apply(current);
   const result = await steps.cleanup(current);
-  if (result?.retry || result?.requeueAfterMs !== undefined) return result;
+  if (outcomeOf(result) !== "success") return result;
   steps.signal?.throwIfAborted();
   await removeFinalizer(resource, current, finalizer, steps);
 }

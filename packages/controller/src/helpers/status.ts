@@ -1,16 +1,14 @@
 import type { CallOptions, KubeObject } from "@kubeloom/client";
+import { isObject, isPartial } from "@kubeloom/client/internal";
 import { share } from "@kubeloom/informer";
 import { guardedPatch, type Patchable } from "./guarded-patch.ts";
 
-type Fields = Readonly<Record<string, unknown>>;
-
-function hasFields(value: unknown): value is Fields {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
+/** Some of a status's top-level fields. Undefined or null removes one. */
+export type StatusUpdate<Status> = { readonly [Field in keyof Status]?: Status[Field] | null | undefined };
 
 /** `after` shares with `before` all that is equal. */
 function difference(before: unknown, after: unknown): unknown {
-  if (!hasFields(before) || !hasFields(after)) return after;
+  if (!isObject(before) || !isObject(after)) return after;
   const removed = Object.keys(before).filter((key) => !Object.hasOwn(after, key));
   const entries = Object.entries(after).flatMap(([key, value]) => {
     const old = Object.hasOwn(before, key) ? before[key] : null;
@@ -30,20 +28,25 @@ export function mergePatch(before: unknown, after: unknown): unknown {
 }
 
 /**
- * Makes the object's status what `statusFor` returns. It writes only the differences, and nothing if there are none.
- * If the object has changed meanwhile, `statusFor` is asked again with the new one. Undefined if the object is gone.
+ * Sets the top-level fields of the status that `statusFor` names, and leaves the others. It writes only the differences,
+ * and nothing if there are none. If the object has changed meanwhile, `statusFor` is asked again with the new one.
+ * Undefined if the object is gone.
  */
-export function patchStatus<T extends KubeObject & { readonly status?: unknown }>(
+export async function patchStatus<T extends KubeObject & { readonly status?: unknown }>(
   resource: Patchable<T>,
   object: T,
-  statusFor: (current: T) => NoInfer<T>["status"],
+  statusFor: (current: T) => StatusUpdate<NoInfer<T>["status"] & {}> | undefined,
   { signal }: CallOptions = {},
 ): Promise<T | undefined> {
+  // A metadata-only object hides its status, and a list such as `conditions` made without it would replace the real one.
+  const whole = isPartial(object) ? await resource.find(object, { signal }) : object;
+  if (!whole || whole.metadata?.uid !== object.metadata?.uid) return undefined;
   return guardedPatch(
     resource,
-    object,
+    whole,
     (current) => {
-      const status = mergePatch(current.status ?? {}, statusFor(current) ?? {});
+      const before = isObject(current.status) ? current.status : {};
+      const status = mergePatch(before, { ...before, ...statusFor(current) });
       return status === undefined ? undefined : { status };
     },
     { signal, subresource: "status" },

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
 import { hasCode, onAbort, pathSegment, retryOnConflict, sleep, type Client } from "@kubeloom/client";
+import { checkNamespace } from "@kubeloom/indexer";
 import { createInformer } from "@kubeloom/informer";
 import { errorsToStderr, type Logger } from "../logger.ts";
 import { LEASE, LeaseLock } from "./lease-lock.ts";
@@ -24,6 +25,8 @@ export interface LeaderOptions {
   readonly logger?: Logger | undefined;
   /** Hears of each renewal that failed at first. */
   readonly onSlowRenewal?: (() => void) | undefined;
+  /** Hears of each try for the Lease while waiting to lead: with its failure, or with none if the Lease could be read. */
+  readonly onContend?: ((failure: unknown) => void) | undefined;
   readonly signal?: AbortSignal | undefined;
 }
 
@@ -35,6 +38,7 @@ export class Election {
   readonly #deadlineMs: number;
   readonly #retryMs: number;
   readonly #logger: Logger;
+  readonly #onContend: LeaderOptions["onContend"];
   /** When the last successful write was sent. No other candidate can have seen it earlier. */
   #renewedAt = 0;
 
@@ -42,7 +46,7 @@ export class Election {
     const { name, namespace = client.namespace, identity = `${hostname()}_${randomUUID()}` } = options;
     const { leaseDurationMs = 15_000, renewDeadlineMs = 10_000, retryPeriodMs = 2000 } = options;
     pathSegment(name, "Lease name");
-    pathSegment(namespace, "namespace");
+    checkNamespace(namespace);
     if (!identity) throw new TypeError("`identity` must not be empty. Leave it out to get a unique one.");
     if (!(leaseDurationMs > renewDeadlineMs && renewDeadlineMs > 1.2 * retryPeriodMs && retryPeriodMs > 0)) {
       throw new RangeError("Leader election needs leaseDurationMs > renewDeadlineMs > 1.2 × retryPeriodMs > 0.");
@@ -54,6 +58,7 @@ export class Election {
     this.#deadlineMs = renewDeadlineMs;
     this.#retryMs = retryPeriodMs;
     this.#logger = options.logger ?? errorsToStderr;
+    this.#onContend = options.onContend;
   }
 
   #requestLimit(): AbortSignal {
@@ -61,6 +66,8 @@ export class Election {
   }
 
   async #tryHold(signal: AbortSignal): Promise<boolean> {
+    // A credential plugin may take longer than a request is given.
+    await this.#client.authenticate({ signal });
     const sentAt = performance.now();
     const held = await this.#lock.tryHold(AbortSignal.any([signal, this.#requestLimit()]));
     if (held) this.#renewedAt = sentAt;
@@ -75,7 +82,7 @@ export class Election {
     this.#logger.info(this.#lease, "Waiting to lead");
     const watch = createInformer(this.#client, LEASE, {
       namespace,
-      fieldSelector: `metadata.name=${name}`,
+      fieldSelector: { "metadata.name": name },
       signal,
       onError() {},
     });
@@ -87,7 +94,9 @@ export class Election {
         nap = new AbortController();
         let waitMs = this.#retryMs * (1 + Math.random() * 0.2);
         try {
-          if (await this.#tryHold(signal)) return this.#logger.info(this.#lease, "Leading");
+          const isLeader = await this.#tryHold(signal);
+          this.#onContend?.(undefined);
+          if (isLeader) return this.#logger.info(this.#lease, "Leading");
           waitMs = Math.min(
             waitMs,
             Math.max(this.#lock.remainingMs, 20),
@@ -95,6 +104,7 @@ export class Election {
           );
         } catch (err) {
           if (hasCode(err, "CLOSED")) throw err;
+          if (!signal.aborted) this.#onContend?.(err);
           if (!signal.aborted && String(err) !== lastFailure)
             this.#logger.error({ ...this.#lease, err }, "Cannot contend for the Lease");
           lastFailure = String(err);

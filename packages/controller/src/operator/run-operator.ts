@@ -7,7 +7,7 @@ import { runAsLeader } from "../leader/run-as-leader.ts";
 import { errorsToStderr, type Logger } from "../logger.ts";
 import type { Observable } from "./metrics.ts";
 import { serveProbes } from "./probe-server.ts";
-import { unreadyCaches } from "./readiness.ts";
+import { cachesOf, Candidacy, problemsOf } from "./readiness.ts";
 import { onTermination } from "./shutdown.ts";
 
 /** Work that is cut short gets this long to end, which is within what a lost lease leaves before the next leader. */
@@ -23,11 +23,13 @@ export interface Runnable extends Observable {
 
 export interface OperatorOptions {
   readonly controllers: readonly Runnable[];
-  /** Further pools to check, measure and stop. Those of the controllers are included. */
+  /** Further pools to measure and stop. `/readyz` follows their leases. */
   readonly pools?: readonly InformerPool[] | undefined;
   /** Only the leader reconciles; the others keep their caches warm. The default client is the first pool's. */
   readonly leaderElection?:
-    | (Omit<LeaderOptions, "signal" | "logger" | "onSlowRenewal"> & { readonly client?: Client | undefined })
+    | (Omit<LeaderOptions, "signal" | "logger" | "onSlowRenewal" | "onContend"> & {
+        readonly client?: Client | undefined;
+      })
     | undefined;
   /** Serves /healthz, /readyz and /metrics. No port is opened unless it is set. */
   readonly port?: number | undefined;
@@ -62,6 +64,7 @@ export async function runOperator(options: OperatorOptions): Promise<void> {
   const leaseClient = leaderElection && (leaderElection.client ?? pools[0]?.client);
   const [draining, aborting, stuck] = [new AbortController(), new AbortController(), new AbortController()];
   const timers: NodeJS.Timeout[] = [];
+  const candidacy = leaderElection && new Candidacy(leaderElection.name);
   let leading = false;
   let onSlowRenewal, server;
 
@@ -105,10 +108,11 @@ export async function runOperator(options: OperatorOptions): Promise<void> {
       metrics.watchPools(pools);
       metrics.watchClients([...pools.map(({ client }) => client), ...(leaseClient ? [leaseClient] : [])]);
       onSlowRenewal = leaderElection && metrics.watchLeadership(leaderElection.name, () => leading);
-      const problems = (): string[] =>
-        draining.signal.aborted
-          ? ["shutting down"]
-          : [...unreadyCaches(controllers, pools, staleAfterMs), ...(options.problems?.() ?? [])];
+      const problems = (): string[] => {
+        if (draining.signal.aborted) return ["shutting down"];
+        const dependencies = [...cachesOf(controllers, options.pools ?? []), ...(candidacy ? [candidacy] : [])];
+        return [...problemsOf(dependencies, staleAfterMs), ...(options.problems?.() ?? [])];
+      };
       const scrape = async (): Promise<{ contentType: string; text: string }> => ({
         contentType: registry.contentType,
         text: await registry.metrics(),
@@ -117,7 +121,8 @@ export async function runOperator(options: OperatorOptions): Promise<void> {
       logger.info({ port: server.port }, "Serving health and metrics");
       options.onListening?.({ port: server.port, registry });
     }
-    const election = leaderElection && { ...leaderElection, logger, onSlowRenewal, signal: aborting.signal };
+    const onContend = (failure: unknown): void => candidacy?.note(failure);
+    const election = leaderElection && { ...leaderElection, logger, onSlowRenewal, onContend, signal: aborting.signal };
     // A reconciler that is stuck ends the wait, but not the lease: that is released only when all work has ended.
     await abortable(
       election ? runAsLeader(leaseClient!, election, ({ signal }) => lead(signal)) : lead(aborting.signal),

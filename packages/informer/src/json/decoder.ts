@@ -1,14 +1,5 @@
-import {
-  assemble,
-  assembleArray,
-  EMPTY_ARRAY,
-  EMPTY_OBJECT,
-  isObject,
-  MAX_RECURSION,
-  own,
-  shareWhole,
-} from "./frozen.ts";
-import type { JsonObject } from "./frozen.ts";
+import { isObject, type JsonObject } from "@kubeloom/client/internal";
+import { assemble, assembleArray, EMPTY_ARRAY, EMPTY_OBJECT, MAX_RECURSION, own, shareWhole } from "./frozen.ts";
 import { CLOSE_ARRAY, CLOSE_OBJECT, COLON, OPEN_ARRAY, OPEN_OBJECT, QUOTE, Scanner } from "./scanner.ts";
 
 const LARGE_BYTES = 512;

@@ -1,14 +1,10 @@
-export type JsonObject = Readonly<Record<string, unknown>>;
+import { isObject, type JsonObject } from "@kubeloom/client/internal";
 
 export const EMPTY_OBJECT: JsonObject = Object.freeze({});
 export const EMPTY_ARRAY: readonly unknown[] = Object.freeze([]);
 
 /** Walks that recurse hand over to loops at this depth, well before the stack runs out. */
 export const MAX_RECURSION = 200;
-
-export function isObject(value: unknown): value is JsonObject {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
 
 export function own(object: JsonObject, key: string): unknown {
   return Object.hasOwn(object, key) ? object[key] : undefined;

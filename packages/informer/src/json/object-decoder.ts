@@ -1,7 +1,8 @@
 import type { KubeObject } from "@kubeloom/client";
+import { isObject, PARTIAL, type JsonObject } from "@kubeloom/client/internal";
 import type { Similar } from "../source.ts";
 import { Decoder } from "./decoder.ts";
-import { EMPTY_OBJECT, isObject, own, type JsonObject } from "./frozen.ts";
+import { EMPTY_OBJECT, own } from "./frozen.ts";
 import { CLOSE_OBJECT, OPEN_OBJECT, QUOTE } from "./scanner.ts";
 
 /** Decodes Kubernetes objects: picks the template for each, fills in its type, and can leave out managedFields. */
@@ -9,6 +10,8 @@ export class ObjectDecoder extends Decoder {
   /** For the items of built-in lists, which name neither. */
   kind: string | undefined;
   apiVersion: string | undefined;
+  /** The objects are metadata only. They get the type above in place of PartialObjectMetadata, and are marked. */
+  partial = false;
 
   readonly #dropManagedFields: boolean;
   readonly #cache: Similar;
@@ -34,13 +37,18 @@ export class ObjectDecoder extends Decoder {
       const value = prune
         ? this.#prunedMetadata(isObject(expected) ? expected : EMPTY_OBJECT)
         : this.value(expected, 1);
-      const filled = key === "kind" ? value === this.kind : key === "apiVersion" && value === this.apiVersion;
-      if (!filled) this.push(key, value);
+      if (!this.#isFilledIn(key, value)) this.push(key, value);
     }
+    if (this.partial) this.push(PARTIAL, true);
     const object = this.finish(template, 0, from);
     // A bookmark or a Status is no model for what follows.
     if ((object as KubeObject).metadata?.name) this.#previous = object;
     return object;
+  }
+
+  #isFilledIn(key: string, value: unknown): boolean {
+    if (key !== "kind" && key !== "apiVersion") return false;
+    return this.partial || value === this[key];
   }
 
   #open(): boolean {

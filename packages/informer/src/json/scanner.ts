@@ -1,4 +1,4 @@
-import { KubeError } from "@kubeloom/client";
+import { KubeError, parseJson } from "@kubeloom/client";
 
 export const QUOTE = 0x22;
 const COMMA = 0x2c;
@@ -148,11 +148,11 @@ export class Scanner {
     return this.fail(this.end);
   }
 
-  /** Has JSON.parse read `bytes[from..to)`, and moves past that. */
+  /** Has native code read `bytes[from..to)`, and moves past that. */
   native(from: number, to: number): unknown {
     this.at = to;
     try {
-      return JSON.parse(this.bytes.toString("utf8", from, to));
+      return parseJson(this.bytes.toString("utf8", from, to), "A value");
     } catch {
       return this.fail(from);
     }

@@ -1,16 +1,15 @@
 import { edit } from "@kubeloom/client";
+import { isObject, type JsonObject } from "@kubeloom/client/internal";
 import {
   assemble,
   assembleArray,
   EMPTY_ARRAY,
   EMPTY_OBJECT,
   hasSameMembers,
-  isObject,
   MAX_RECURSION,
   own,
   shareWhole,
 } from "./frozen.ts";
-import type { JsonObject } from "./frozen.ts";
 
 function walk(value: unknown, template: unknown, frozen: boolean, depth: number): unknown {
   if (value === template && value !== 0) return template;

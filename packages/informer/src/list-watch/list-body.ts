@@ -12,6 +12,7 @@ export class ListBody {
   readonly #decoder: ObjectDecoder;
   readonly #marginBytes: number;
   #expecting: "start" | "member" | "first item" | "item" | "after member" | "nothing" = "start";
+  #hasItems = false;
   #rest: Buffer = Buffer.alloc(0);
 
   constructor(decoder: ObjectDecoder, marginBytes = MARGIN_BYTES) {
@@ -33,6 +34,9 @@ export class ListBody {
   finish(): KubeObject[] {
     const items = this.#decode([], 0);
     if (this.#expecting !== "nothing") throw new KubeError("BAD_RESPONSE", "The list was cut off before its end.");
+    // With no resourceVersion asked of it, any JSON would otherwise pass for an empty list, and empty the cache.
+    if (!this.#hasItems && !this.metadata?.resourceVersion)
+      throw new KubeError("BAD_RESPONSE", "The server's answer is not a list.");
     if (this.#rest.toString().trim()) throw new KubeError("BAD_RESPONSE", "The list goes on after its end.");
     return items;
   }
@@ -66,6 +70,7 @@ export class ListBody {
         break;
       case "member": {
         const key = decoder.key();
+        this.#hasItems ||= key === "items";
         if (key === "items" && decoder.take(OPEN_ARRAY)) {
           this.#expecting = "first item";
           break;

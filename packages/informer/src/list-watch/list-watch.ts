@@ -7,13 +7,19 @@ import { checkSelection, type ListWatchOptions } from "./options.ts";
 import { backoffMs, canResume } from "./recovery.ts";
 import { Requests } from "./requests.ts";
 
+export function checkClient(client: Client): void {
+  if (typeof client?.stream !== "function") throw new TypeError("Expected a Client, as from `await connect()`.");
+}
+
 /** A source that lists a resource and then watches it, and recovers from every failure by itself. */
 export function listWatch<T extends KubeObject = Unstructured>(
   client: Client,
   name: Kind<T>,
   options: ListWatchOptions = {},
 ): Source<T> {
+  checkClient(client);
   checkResourceName(name);
+  if (typeof options !== "object") throw new TypeError("Expected options such as { namespace, labelSelector }.");
   const selection = checkSelection(options);
   if (![undefined, "keep", "drop"].includes(options.managedFields)) {
     throw new TypeError(`managedFields must be "keep" or "drop", not ${JSON.stringify(options.managedFields)}.`);
@@ -26,12 +32,20 @@ export function listWatch<T extends KubeObject = Unstructured>(
     closed: client.closed,
     async *changes({ signal, cache }): AsyncGenerator<readonly Change<T>[]> {
       const decoder = new ObjectDecoder(cache, options.managedFields === "drop");
-      if (!selection.metadataOnly) [decoder.kind, decoder.apiVersion] = [name.kind, name.apiVersion];
+      decoder.kind = name.kind;
+      decoder.apiVersion = name.apiVersion;
       const follower = new Follower(decoder, options, signal);
       for (;;) {
         try {
-          const type = await (options.resolver ?? client.discovery).resolve(name, { signal });
-          yield* follower.follow(new Requests(client, type, selection, signal)) as AsyncGenerator<Change<T>[]>;
+          const type = await (options.resolver ?? client.discovery).resolve(name, { signal, retry: false });
+          if (selection.metadataOnly && !decoder.partial) {
+            // The server's answers do not name the kind. If discovery does not either, they stay as they are.
+            const { discovery } = client;
+            decoder.kind = type.kind ?? (discovery.known(type) ?? (await discovery.describe(type, { signal })))?.kind;
+            decoder.partial = decoder.kind !== undefined;
+          }
+          const requests = new Requests(client, type, selection, options.watchTimeoutSeconds ?? 120, signal);
+          yield* follower.follow(requests) as AsyncGenerator<Change<T>[]>;
         } catch (thrown) {
           if (signal.aborted) return;
           let error = thrown as Error;

@@ -1,13 +1,14 @@
-import { formatLabelSelector, parseFieldSelector, type LabelSelector } from "@kubeloom/indexer";
-import { pathSegment, type Discovery } from "@kubeloom/client";
+import type { Discovery } from "@kubeloom/client";
+import { checkNamespace, formatFieldSelector, formatLabelSelector, parseFieldSelector } from "@kubeloom/indexer";
+import type { FieldSelector, LabelSelector } from "@kubeloom/indexer";
 
 /** Which of a resource's objects to follow, and in what form. */
 export interface Selection {
   /** The default is all namespaces. A cluster-scoped resource ignores it. */
   readonly namespace?: string | undefined;
   readonly labelSelector?: LabelSelector | undefined;
-  readonly fieldSelector?: string | undefined;
-  /** Cache `metadata` only. The objects' kind is then PartialObjectMetadata. */
+  readonly fieldSelector?: FieldSelector | undefined;
+  /** Cache `metadata` only. The objects keep their kind, and are marked so that they are never written back whole. */
   readonly metadataOnly?: boolean | undefined;
 }
 
@@ -22,24 +23,37 @@ export interface ListWatchTuning {
   readonly pageSize?: number | undefined;
   /** How long each watch request lasts, plus up to half again at random. The default is 120. */
   readonly watchTimeoutSeconds?: number | undefined;
+  /** The time between lists of a kind that cannot be watched. The default is 10 s. */
+  readonly pollIntervalMs?: number | undefined;
   /** Finds the resource to list and watch. The default is the client's discovery. */
   readonly resolver?: Pick<Discovery, "resolve"> | undefined;
 }
+
+export const TUNING_OPTIONS = [
+  "managedFields",
+  "streamingList",
+  "streamingStallMs",
+  "pageSize",
+  "watchTimeoutSeconds",
+  "pollIntervalMs",
+  "resolver",
+] as const satisfies readonly (keyof ListWatchTuning)[];
 
 export type ListWatchOptions = Selection & ListWatchTuning;
 
 export interface CheckedSelection extends Selection {
   readonly labelSelector: string | undefined;
+  readonly fieldSelector: string | undefined;
 }
 
 /** Throws for a bad selection now, rather than have the server refuse it for ever. Equal selections come out equal. */
 export function checkSelection({ namespace, labelSelector, fieldSelector, metadataOnly }: Selection): CheckedSelection {
-  if (namespace) pathSegment(namespace, "namespace");
+  if (namespace) checkNamespace(namespace);
   if (fieldSelector) parseFieldSelector(fieldSelector);
   return {
     namespace: namespace || undefined,
     labelSelector: formatLabelSelector(labelSelector ?? "") || undefined,
-    fieldSelector: fieldSelector || undefined,
+    fieldSelector: formatFieldSelector(fieldSelector ?? "") || undefined,
     metadataOnly: metadataOnly || undefined,
   };
 }

@@ -14,6 +14,10 @@ export function isOverload(error: unknown): boolean {
   return error instanceof ApiError && (error.statusCode === 429 || error.statusCode === 503);
 }
 
+export function isMethodNotAllowed(error: unknown): boolean {
+  return error instanceof ApiError && error.statusCode === 405;
+}
+
 /** The server is filling its cache of a kind, as for a new CRD. It refuses watches meanwhile, but serves paged lists. */
 export function isCacheStarting(error: unknown): boolean {
   return error instanceof ApiError && error.status.message?.includes("storage is (re)initializing") === true;

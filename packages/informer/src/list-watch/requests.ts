@@ -1,5 +1,5 @@
 import { collectionPath, describeAction } from "@kubeloom/client";
-import type { ByteStream, Client, KubeObject, QueryParameters, ResolvedName } from "@kubeloom/client";
+import type { ApiResource, ByteStream, Client, KubeObject, QueryParameters, ResolvedName } from "@kubeloom/client";
 import type { CheckedSelection } from "./options.ts";
 
 /** HTTP/1.1 has no pings, so there the end of each short watch is the proof that the link is alive. */
@@ -12,12 +12,21 @@ function metadataAs(kind: string): string {
 
 /** The requests that follow one selection of one resource. */
 export class Requests {
+  /** How long a watch lasts at the least. */
+  readonly watchSeconds: number;
   readonly #client: Client;
   readonly #type: ResolvedName;
   readonly #selection: CheckedSelection;
   readonly #signal: AbortSignal;
 
-  constructor(client: Client, type: ResolvedName, selection: CheckedSelection, signal: AbortSignal) {
+  constructor(
+    client: Client,
+    type: ResolvedName,
+    selection: CheckedSelection,
+    watchSeconds: number,
+    signal: AbortSignal,
+  ) {
+    this.watchSeconds = watchSeconds;
     this.#client = client;
     this.#type = type;
     this.#selection = selection;
@@ -30,6 +39,16 @@ export class Requests {
 
   get #path(): string {
     return collectionPath(this.#type, this.#selection.namespace);
+  }
+
+  /** False if discovery has said that the resource has no watch. */
+  get mayWatch(): boolean {
+    const { verbs } = this.#type as Partial<ApiResource>;
+    return !verbs?.length || verbs.includes("watch");
+  }
+
+  authenticate(): Promise<void> {
+    return this.#client.authenticate({ signal: this.#signal });
   }
 
   async hasPings(): Promise<boolean> {
@@ -49,9 +68,9 @@ export class Requests {
     });
   }
 
-  async watch(seconds: number, parameters: QueryParameters, giveUp?: AbortSignal): Promise<ByteStream> {
+  async watch(parameters: QueryParameters, giveUp?: AbortSignal): Promise<ByteStream> {
     const { labelSelector, fieldSelector, metadataOnly } = this.#selection;
-    let timeoutSeconds = Math.ceil(seconds * (1 + Math.random() / 2));
+    let timeoutSeconds = Math.ceil(this.watchSeconds * (1 + Math.random() / 2));
     let quietMs = timeoutSeconds * 1250 + 1000;
     if (!(await this.hasPings())) {
       timeoutSeconds = Math.min(timeoutSeconds, HTTP1_WATCH_SECONDS);

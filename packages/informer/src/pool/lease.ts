@@ -1,4 +1,5 @@
-import { KubeError, type KubeObject } from "@kubeloom/client";
+import { KubeError, type CallOptions, type KubeObject, type Write } from "@kubeloom/client";
+import { withAnySignal } from "@kubeloom/client/internal";
 import type { IndexFunction, Query } from "@kubeloom/indexer";
 import type {
   Cache,
@@ -15,6 +16,7 @@ import type { SharedInformer } from "./shared-informer.ts";
 
 /** One user's hold on a shared informer. Its indexes, subscriptions and listeners are its own, and end with it. */
 export class InformerLease<T extends KubeObject, I extends string = never> implements Cache<T, I>, Disposable {
+  declare readonly "~object"?: T;
   readonly #shared: SharedInformer;
   readonly #indexes = new Map<string, { readonly name: string; readonly valuesOf: IndexFunction<T> }>();
   readonly #cleanups = new Set<() => void>();
@@ -28,7 +30,7 @@ export class InformerLease<T extends KubeObject, I extends string = never> imple
   }
 
   get #informer(): Informer<T, string> {
-    if (this.#releasedAt) throw new KubeError("CLOSED", `The lease on ${this.description} has been released.`);
+    this.#throwIfReleased();
     return this.#shared.informer as unknown as Informer<T, string>;
   }
 
@@ -48,21 +50,39 @@ export class InformerLease<T extends KubeObject, I extends string = never> imple
     return this.#informer.size;
   }
 
-  async ready(options?: ReadyOptions): Promise<void> {
-    return this.#informer.ready(options);
+  #throwIfReleased(): void {
+    if (this.#releasedAt) throw new KubeError("CLOSED", `The lease on ${this.description} has been released.`);
+  }
+
+  /** A wait that also ends at the release. */
+  async #wait(signal: AbortSignal | undefined, wait: (signal: AbortSignal) => Promise<void>): Promise<void> {
+    const released = new AbortController();
+    const forget = this.whenReleased(() => released.abort());
+    try {
+      this.#throwIfReleased();
+      await withAnySignal([signal, released.signal], wait);
+    } finally {
+      forget();
+      this.#throwIfReleased();
+    }
+  }
+
+  ready(options: ReadyOptions = {}): Promise<void> {
+    return this.#wait(options.signal, (signal) => this.#informer.ready({ ...options, signal }));
   }
 
   /**
    * Resolves when a read is sure to be sound: the cache has synced, and shows all that its client has written so far.
    * If the informer is failing and cannot get there, it rejects with that failure.
    */
-  async current({ signal }: { signal?: AbortSignal | undefined } = {}): Promise<void> {
-    return this.#releasedAt ? this.ready() : this.#shared.current(signal);
+  async current(options: CallOptions = {}): Promise<void> {
+    if (this.synced && !this.#shared.writes.shown()) return;
+    await this.#wait(options.signal, (signal) => this.#shared.current(undefined, signal));
   }
 
   /** As `pool.writesShown()`, for this informer. */
-  writesShown(since = 0): Promise<unknown> | undefined {
-    return this.#shared.writes.shownSince(since);
+  writesShown(writes?: readonly Write[]): Promise<unknown> | undefined {
+    return this.#shared.writesShown(writes);
   }
 
   get(key: string): T | undefined {
@@ -86,11 +106,8 @@ export class InformerLease<T extends KubeObject, I extends string = never> imple
   }
 
   addIndex<N extends string>(name: N, valuesOf: IndexFunction<T>): InformerLease<T, I | N> {
-    if (this.#releasedAt || this.#indexes.has(name)) {
-      throw new Error(
-        this.#releasedAt ? "The lease has been released." : `There is an index called "${name}" already.`,
-      );
-    }
+    this.#throwIfReleased();
+    if (this.#indexes.has(name)) throw new Error(`There is an index called "${name}" already.`);
     this.#indexes.set(name, { name: this.#shared.acquireIndex(name, valuesOf), valuesOf });
     return this as InformerLease<T, I | N>;
   }

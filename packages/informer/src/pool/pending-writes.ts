@@ -1,90 +1,136 @@
-import { abortable, KubeError, type KubeObject, type Write } from "@kubeloom/client";
-import { joinKey, matcher } from "@kubeloom/indexer";
-import type { ReadyOptions } from "../cache.ts";
+import { abortable, KubeError, type Client, type KubeObject, type ResourceWrite, type Write } from "@kubeloom/client";
+import { joinKey } from "@kubeloom/indexer";
 import type { Informer } from "../informer.ts";
-import type { Selection } from "../list-watch/options.ts";
-import { isOlder } from "../resource-version.ts";
+import type { CheckedSelection } from "../list-watch/options.ts";
+import { WriteConditions, type Shows } from "./write-condition.ts";
 
 /** A write that a live cache has not shown after this long is taken never to concern it. */
 const GIVE_UP_MS = 120_000;
+const GIVE_UP_CHECK_MS = 5000;
+/** Writes show in about the order that they were made, so a sweep ends after this many that have not. */
+const MAX_MISSES = 32;
 
-/** The write that takes the last finalizer off a deleted object also removes it. */
-function isGone({ metadata }: KubeObject): boolean {
-  const graceful = (metadata as { deletionGracePeriodSeconds?: number } | undefined)?.deletionGracePeriodSeconds;
-  return metadata?.deletionTimestamp !== undefined && !metadata.finalizers?.length && !graceful;
+interface Pending {
+  readonly key: string;
+  /** The write to the same object before this one, which must show first. */
+  before: Pending | undefined;
+  shows: Shows;
+  readonly deadline: number;
+  /** The informer's failure at the time of the write. */
+  readonly earlierFailure: Error | undefined;
+  readonly shown: PromiseWithResolvers<void>;
+  isShown: boolean;
 }
 
-/** Our own writes that one informer does not show yet. */
+/** Our own writes that one informer does not show yet. No promise from here rejects unless its name says so. */
 export class PendingWrites {
   readonly #informer: Informer<KubeObject, string>;
-  readonly #selects: (object: KubeObject) => boolean;
+  readonly #conditions: WriteConditions;
   readonly #hasOwnKeys: boolean;
-  /** Resolves when all writes so far show. Events come in the order of the writes, so they are awaited in turn. */
-  #all: Promise<void> | undefined;
-  #latestAt = 0;
+  /** Oldest first. */
+  readonly #pending = new Map<Write, Pending>();
+  readonly #latestByKey = new Map<string, Pending>();
+  #allShown: Promise<void> | undefined;
+  /** Aborts when nothing is pending any more. */
+  #tracking: AbortController | undefined;
 
-  constructor(informer: Informer<KubeObject, string>, selection: Selection, hasOwnKeys: boolean) {
+  constructor(informer: Informer<KubeObject, string>, selection: CheckedSelection, hasOwnKeys: boolean) {
     this.#informer = informer;
-    this.#selects = matcher({ ...selection, namespace: undefined });
+    this.#conditions = new WriteConditions(informer, selection, hasOwnKeys);
     this.#hasOwnKeys = hasOwnKeys;
   }
 
-  /** Undefined if the cache shows every write since that time. It never rejects. */
-  shownSince(since: number): Promise<void> | undefined {
-    return this.#latestAt >= since ? this.#all : undefined;
+  /** Resolves when the cache shows these writes, or without any, all so far. Undefined if it does already. */
+  shown(writes?: readonly Write[]): Promise<unknown> | undefined {
+    if (!writes || !this.#allShown) return this.#allShown;
+    const waits = writes.flatMap((write) => this.#pending.get(write)?.shown.promise ?? []);
+    return waits.length > 0 ? Promise.all(waits) : undefined;
   }
 
-  /** Waits for the writes so far. Rejects with the informer's failure if it has one meanwhile. */
-  async shownOrFailed({ signal }: ReadyOptions): Promise<void> {
-    if (!this.#all) return;
+  /** The same for the writes so far to the object under one key. */
+  shownUnder(key: string): Promise<unknown> | undefined {
+    return this.#hasOwnKeys ? this.#allShown : this.#latestByKey.get(key)?.shown.promise;
+  }
+
+  /** Waits for the writes so far, to one key or to all. Rejects with the informer's failure if it has one meanwhile. */
+  async shownOrFailed(key: string | undefined, signal: AbortSignal | undefined): Promise<void> {
+    const shown = key === undefined ? this.#allShown : this.shownUnder(key);
+    if (!shown) return;
     const done = new AbortController();
     const failed = this.#informer.until(() => false, { signal: done.signal, failFast: true });
-    await abortable(Promise.race([this.#all, failed]), signal).finally(() => done.abort());
+    await abortable(Promise.race([shown, failed]), signal).finally(() => done.abort());
   }
 
-  note(write: Write): void {
-    const shows = this.#conditionFor(write);
-    if (!this.#all && this.#informer.synced && shows()) return;
-    this.#latestAt = performance.now();
-    const deadline = this.#latestAt + GIVE_UP_MS;
-    const earlier = this.#informer.status.error;
-    const all = (this.#all ?? Promise.resolve()).then(async () => {
-      await this.#waitFor(shows, deadline, earlier);
-      if (this.#all === all) this.#all = undefined;
-    });
-    this.#all = all;
-  }
+  note(write: ResourceWrite, writer: Client): void {
+    const key = joinKey({ name: "", ...write.object.metadata });
+    const before = this.#latestByKey.get(key);
+    const shows = this.#conditions.of(write);
+    if (!before && this.#informer.synced && shows?.()) return;
 
-  async #waitFor(shows: () => boolean, deadline: number, earlier: Error | undefined): Promise<void> {
-    const informer = this.#informer;
-    const over = (): boolean => {
-      const { state, error } = informer.status;
-      // A first snapshot that has failed since the write begins again after it, and so will show it.
-      if (state === "syncing") return error instanceof KubeError && error !== earlier;
-      return state === "stopped" || (state === "live" && performance.now() >= deadline);
+    const pending: Pending = {
+      key,
+      before,
+      shows: shows ?? (() => false),
+      deadline: performance.now() + GIVE_UP_MS,
+      earlierFailure: this.#informer.status.error,
+      shown: Promise.withResolvers(),
+      isShown: false,
     };
-    while (!over() && !(informer.synced && shows())) {
-      const tick = new AbortController();
-      const timer = setTimeout(() => tick.abort(), 5000).unref();
-      const unlisten = informer.onStatus(() => tick.abort());
-      await informer.until(shows, { signal: tick.signal }).catch(() => {});
+    this.#pending.set(write, pending);
+    this.#latestByKey.set(key, pending);
+    this.#allShown = (this.#allShown ?? Promise.resolve()).then(() => pending.shown.promise);
+    this.#tracking ??= this.#track();
+    if (!shows) void this.#askServer(write, writer, pending, this.#tracking.signal);
+  }
+
+  async #askServer(write: ResourceWrite, writer: Client, pending: Pending, signal: AbortSignal): Promise<void> {
+    // With no answer there is nothing to wait for, and a wait that no event will end is the worse fault.
+    pending.shows = await this.#conditions.fromServer(write, writer, signal).catch(() => () => true);
+    this.#sweep();
+  }
+
+  /** Sweeps after each batch of changes, at each change of status, and on a timer for the deadlines. */
+  #track(): AbortController {
+    const tracking = new AbortController();
+    const timer = setInterval(() => this.#sweep(), GIVE_UP_CHECK_MS).unref();
+    const unlisten = this.#informer.onStatus(() => this.#sweep());
+    tracking.signal.addEventListener("abort", () => {
+      clearInterval(timer);
       unlisten();
-      clearTimeout(timer);
-    }
+    });
+    const sweepAndGoOn = (): boolean => {
+      this.#sweep();
+      return false;
+    };
+    queueMicrotask(() => void this.#informer.until(sweepAndGoOn, { signal: tracking.signal }).catch(() => {}));
+    return tracking;
   }
 
-  #conditionFor({ object, deleted }: Write): () => boolean {
-    const { namespace, name = "", uid, resourceVersion } = object.metadata ?? {};
-    const cached = (): KubeObject | undefined => {
-      if (this.#hasOwnKeys) return uid ? this.#informer.list({ fieldSelector: `metadata.uid=${uid}` })[0] : undefined;
-      const found = this.#informer.get(joinKey({ namespace, name }));
-      return !uid || found?.metadata?.uid === uid ? found : undefined;
-    };
-    if (deleted) return () => !cached() || cached()?.metadata?.deletionTimestamp !== undefined;
-    const reached = (): boolean => !isOlder(this.#informer.resourceVersion, resourceVersion);
-    // If the cache ever shows such a state, something else keeps the object, as its spec does a namespace.
-    if (isGone(object)) return () => !cached() || (isGone(cached()!) && reached());
-    // A selector may hide the write, and then the cache never reaches its version.
-    return object.kind && this.#selects(object) ? reached : () => reached() || !cached();
+  #sweep(): void {
+    let misses = 0;
+    for (const [write, pending] of this.#pending) {
+      if (this.#isSettled(pending)) this.#settle(write, pending);
+      else if (++misses === MAX_MISSES) break;
+    }
+    if (this.#pending.size > 0) return;
+    this.#tracking?.abort();
+    this.#tracking = this.#allShown = undefined;
+  }
+
+  #isSettled({ before, shows, deadline, earlierFailure }: Pending): boolean {
+    const { state, error } = this.#informer.status;
+    if (state === "stopped") return true;
+    // A first snapshot that has failed since the write begins again after it, and so will show it.
+    if (!this.#informer.synced) return error instanceof KubeError && error !== earlierFailure;
+    if (state === "live" && performance.now() >= deadline) return true;
+    return (!before || before.isShown) && shows();
+  }
+
+  #settle(write: Write, pending: Pending): void {
+    this.#pending.delete(write);
+    if (this.#latestByKey.get(pending.key) === pending) this.#latestByKey.delete(pending.key);
+    pending.before = undefined;
+    pending.isShown = true;
+    pending.shown.resolve();
   }
 }

@@ -1,9 +1,19 @@
 import { checkResourceName, describeKind, groupOf, KubeError, onAbort } from "@kubeloom/client";
-import type { Client, Editable, Kind, KubeObject, ResourceName, Unstructured, Write } from "@kubeloom/client";
-import { splitKey, type IndexFunction, type Query } from "@kubeloom/indexer";
+import type {
+  Client,
+  Editable,
+  Kind,
+  KubeObject,
+  ResourceName,
+  ResourceWrite,
+  Unstructured,
+  Write,
+} from "@kubeloom/client";
+import { stopOnAbort } from "@kubeloom/client/internal";
+import { checkNamespace, checkQuery, splitKey, type IndexFunction, type Query } from "@kubeloom/indexer";
 import type { InformerStatus } from "../cache.ts";
 import { Informer } from "../informer.ts";
-import { listWatch } from "../list-watch/list-watch.ts";
+import { checkClient, listWatch } from "../list-watch/list-watch.ts";
 import { checkSelection, type CheckedSelection, type ListWatchTuning, type Selection } from "../list-watch/options.ts";
 import { addTo } from "../multimap.ts";
 import type { Source } from "../source.ts";
@@ -42,6 +52,8 @@ export interface PooledInformer {
   readonly description: string;
   readonly status: InformerStatus;
   readonly synced: boolean;
+  /** Whether a lease holds it. If not, only the pool's own reads have asked for it. */
+  readonly leased: boolean;
   /** 0 until it has synced. */
   readonly size: number;
 }
@@ -60,13 +72,13 @@ export class InformerPool implements AsyncDisposable {
   #unlistenWrites: () => void;
 
   constructor(client: Client, options: PoolOptions = {}) {
+    checkClient(client);
+    if (typeof options !== "object") throw new TypeError("Expected options such as { namespace }.");
+    if (options.namespace) checkNamespace(options.namespace);
     this.#client = client;
     this.#options = options;
     this.#unlistenWrites = this.#listenForWrites();
-    onAbort(
-      this.#stopping.signal,
-      onAbort(options.signal, () => void this.stop()),
-    );
+    stopOnAbort(options.signal, this.#stopping.signal, () => this.stop());
   }
 
   get client(): Client {
@@ -75,9 +87,9 @@ export class InformerPool implements AsyncDisposable {
 
   /** The informers that run now. */
   get informers(): PooledInformer[] {
-    return this.#all().map(({ type, informer }) => {
+    return this.#all().map(({ type, informer, leases }) => {
       const { description, status, synced } = informer;
-      return { type, description, status, synced, size: synced ? informer.size : 0 };
+      return { type, description, status, synced, leased: leases > 0, size: synced ? informer.size : 0 };
     });
   }
 
@@ -158,6 +170,7 @@ export class InformerPool implements AsyncDisposable {
     type: Kind<T>,
     options: LeaseOptions<T, I> = {},
   ): InformerLease<T, I> {
+    checkQuery(options, ["indexes"]);
     const shared = this.#acquire(type, options);
     shared.leases++;
     const lease = new InformerLease<T, I>(shared, () => {
@@ -178,23 +191,25 @@ export class InformerPool implements AsyncDisposable {
     key: string,
     options: ReadOptions = {},
   ): Promise<T | undefined> {
-    return (await this.#readable(type, splitKey(key).namespace, options)).get(key) as T | undefined;
+    return (await this.#readable(type, splitKey(key).namespace, key, options)).get(key) as T | undefined;
   }
 
   /** Like `get`, for the objects that match a query. */
   async list<T extends KubeObject = Unstructured>(type: Kind<T>, options: Query & ReadOptions = {}): Promise<T[]> {
-    return (await this.#readable(type, options.namespace, options)).list(options) as T[];
+    checkQuery(options);
+    return (await this.#readable(type, options.namespace, undefined, options)).list(options) as T[];
   }
 
   async #readable(
     type: ResourceName,
     namespace: string | undefined,
+    key: string | undefined,
     { metadataOnly, signal }: ReadOptions,
   ): Promise<Informer<KubeObject, string>> {
     // A pool that is limited to one namespace must not report objects in another as absent.
     const shared = this.#acquire(type, { metadataOnly, namespace: this.#options.namespace && namespace });
     shared.pinned = true;
-    await shared.current(signal);
+    await shared.current(key, signal);
     return shared.informer;
   }
 
@@ -202,33 +217,32 @@ export class InformerPool implements AsyncDisposable {
     const { writesFrom } = this.#options;
     // Another path may lead to another cluster, whose versions this pool would never reach.
     return (writesFrom ?? this.#client).onWrite((write, writer) => {
-      if (writesFrom || writer.url === this.#client.url) this.#noteWrite(write);
+      if (writesFrom || writer.url === this.#client.url) this.#noteWrite(write, writer);
     });
   }
 
-  #noteWrite(write: Write): void {
+  #noteWrite(write: ResourceWrite, writer: Client): void {
     const group = groupOf(write.type.apiVersion);
     const namespace = write.object.metadata?.namespace;
     for (const scope of new Set(["", namespace ?? this.#options.namespace ?? ""])) {
       for (const shared of this.#byScope.get(`${group}/${scope}`) ?? []) {
         if (!this.#same(shared.type, write.type)) continue;
-        shared.writes.note(write);
+        shared.writes.note(write, writer);
         this.#withWrites.add(shared);
       }
     }
   }
 
   /**
-   * Resolves when the informers show the writes made since a time by `performance.now()`. Undefined if they do already.
-   * It never rejects.
+   * Resolves when the informers show these writes, or without any, all so far. Undefined if they do already. It never
+   * rejects.
    */
-  writesShown(since = 0): Promise<unknown> | undefined {
-    if (this.#withWrites.size === 0) return undefined;
-    const waits: Promise<void>[] = [];
+  writesShown(writes?: readonly Write[]): Promise<unknown> | undefined {
+    const waits: Promise<unknown>[] = [];
     for (const shared of this.#withWrites) {
-      const shown = shared.writes.shownSince(since);
+      const shown = shared.writesShown(writes);
       if (shown) waits.push(shown);
-      else if (!shared.writes.shownSince(0)) this.#withWrites.delete(shared);
+      else if (!shared.writes.shown()) this.#withWrites.delete(shared);
     }
     return waits.length > 0 ? Promise.all(waits) : undefined;
   }

@@ -1,4 +1,4 @@
-import type { KubeObject, ResourceName } from "@kubeloom/client";
+import type { KubeObject, ResourceName, Write } from "@kubeloom/client";
 import type { IndexFunction } from "@kubeloom/indexer";
 import type { Informer } from "../informer.ts";
 import type { CheckedSelection } from "../list-watch/options.ts";
@@ -29,9 +29,16 @@ export class SharedInformer {
     this.writes = new PendingWrites(informer, selection, hasOwnKeys);
   }
 
-  async current(signal: AbortSignal | undefined): Promise<void> {
+  /** Waits until a read, of one key or of all, is sound. */
+  async current(key: string | undefined, signal: AbortSignal | undefined): Promise<void> {
     if (!this.informer.synced) await this.informer.ready({ signal, failFast: true });
-    await this.writes.shownOrFailed({ signal });
+    await this.writes.shownOrFailed(key, signal);
+  }
+
+  /** A failing cache is waited for only where it could be read directly, as other reads of it reject. */
+  writesShown(writes: readonly Write[] | undefined): Promise<unknown> | undefined {
+    const { status, synced } = this.informer;
+    return status.error && (this.leases === 0 || !synced) ? undefined : this.writes.shown(writes);
   }
 
   /** Returns the index's name on the informer. */

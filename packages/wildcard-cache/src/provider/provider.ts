@@ -133,8 +133,10 @@ export class WorkspaceProvider implements ClusterProvider {
           [Symbol.dispose]: unsubscribe,
         };
       },
-      writesShown: (since, key) =>
-        key.includes("|") ? this.#engaged.get(splitClusterKey(key).cluster)?.shard.cache.writesShown(since) : undefined,
+      writesShown: (writes, key) =>
+        key.includes("|")
+          ? this.#engaged.get(splitClusterKey(key).cluster)?.shard.cache.writesShown(writes)
+          : undefined,
     };
   }
 

@@ -1,0 +1,34 @@
+import { AsyncLocalStorage } from "node:async_hooks";
+import type { ResolvedName } from "./paths.ts";
+import type { KubeObject } from "./wire.ts";
+
+/** A write that was accepted. */
+export interface Write {
+  /** The object as stored. After a delete or a write to a subresource, it may have only some of its identity. */
+  readonly object: KubeObject;
+  readonly deleted: boolean;
+  readonly subresource?: string | undefined;
+  /** The object is known to be as it was, so its version is that of an earlier write. */
+  readonly unchanged?: boolean | undefined;
+}
+
+/** A write to an API server. */
+export interface ResourceWrite extends Write {
+  readonly type: ResolvedName;
+}
+
+export interface WriteObserver {
+  onWrite(write: Write): void;
+}
+
+const observers = new AsyncLocalStorage<WriteObserver>();
+
+/** Runs work, and tells the observer of each write that it makes, through whichever client and after whatever awaits. */
+export function observeWrites<T>(observer: WriteObserver, work: () => T): T {
+  return observers.run(observer, work);
+}
+
+/** Tells the observer of the work in hand, if it has one. */
+export function tellObserver(write: Write): void {
+  observers.getStore()?.onWrite(write);
+}
