@@ -35,7 +35,8 @@ export class Shelf {
     const { name, nameContains, clusters, namespace, labelSelector, fieldSelector } = filter;
     if (name !== undefined) return () => this.rows.byIndex("name", name);
     if (clusters) return () => [...clusters].flatMap((cluster) => this.rows.byIndex("cluster", cluster));
-    if (namespace || labelSelector || fieldSelector) return () => this.rows.list(filter);
+    if (namespace || labelSelector || fieldSelector)
+      return () => this.rows.list({ namespace, labelSelector, fieldSelector });
     if (!nameContains) return undefined;
     const part = nameContains.toLowerCase();
     // Reading the names alone is much quicker than reaching each through its row.
