@@ -236,6 +236,9 @@ importers:
       '@kubeloom/cloudevents-store':
         specifier: workspace:^
         version: link:../../packages/cloudevents-store
+      '@kubeloom/command':
+        specifier: workspace:^
+        version: link:../../packages/command
       '@kubeloom/controller':
         specifier: workspace:^
         version: link:../../packages/controller
@@ -312,6 +315,9 @@ importers:
       '@kubeloom/cloudevents-store':
         specifier: workspace:^
         version: link:../../packages/cloudevents-store
+      '@kubeloom/command':
+        specifier: workspace:^
+        version: link:../../packages/command
       '@kubeloom/controller':
         specifier: workspace:^
         version: link:../../packages/controller
@@ -345,9 +351,9 @@ importers:
       '@kubeloom/client':
         specifier: workspace:^
         version: link:../../packages/client
-      '@kubeloom/controller':
+      '@kubeloom/command':
         specifier: workspace:^
-        version: link:../../packages/controller
+        version: link:../../packages/command
       '@kubeloom/crd-controller':
         specifier: workspace:^
         version: link:../../packages/crd-controller
@@ -367,9 +373,9 @@ importers:
       '@kubeloom/client':
         specifier: workspace:^
         version: link:../../packages/client
-      '@kubeloom/controller':
+      '@kubeloom/command':
         specifier: workspace:^
-        version: link:../../packages/controller
+        version: link:../../packages/command
       '@kubeloom/fleet-search':
         specifier: workspace:^
         version: link:../fleet-search
@@ -388,6 +394,9 @@ importers:
       '@kubeloom/client':
         specifier: workspace:^
         version: link:../../packages/client
+      '@kubeloom/command':
+        specifier: workspace:^
+        version: link:../../packages/command
       '@kubeloom/controller':
         specifier: workspace:^
         version: link:../../packages/controller
@@ -425,6 +434,9 @@ importers:
       '@kubeloom/cloudevents-store':
         specifier: workspace:^
         version: link:../../packages/cloudevents-store
+      '@kubeloom/command':
+        specifier: workspace:^
+        version: link:../../packages/command
       '@kubeloom/controller':
         specifier: workspace:^
         version: link:../../packages/controller
@@ -468,9 +480,9 @@ importers:
       '@kubeloom/cloudevents-store':
         specifier: workspace:^
         version: link:../../packages/cloudevents-store
-      '@kubeloom/controller':
+      '@kubeloom/command':
         specifier: workspace:^
-        version: link:../../packages/controller
+        version: link:../../packages/command
       '@kubeloom/indexer':
         specifier: workspace:^
         version: link:../../packages/indexer
@@ -493,6 +505,9 @@ importers:
       '@kubeloom/client':
         specifier: workspace:^
         version: link:../../packages/client
+      '@kubeloom/command':
+        specifier: workspace:^
+        version: link:../../packages/command
       '@kubeloom/controller':
         specifier: workspace:^
         version: link:../../packages/controller
@@ -568,11 +583,20 @@ importers:
         specifier: ^5.17.0
         version: 5.17.0(supports-color@7.2.0)
 
+  packages/command:
+    dependencies:
+      '@kubeloom/client':
+        specifier: workspace:^
+        version: link:../client
+
   packages/controller:
     dependencies:
       '@kubeloom/client':
         specifier: workspace:^
         version: link:../client
+      '@kubeloom/command':
+        specifier: workspace:^
+        version: link:../command
       '@kubeloom/indexer':
         specifier: workspace:^
         version: link:../indexer

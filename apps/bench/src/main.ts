@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { cpus, totalmem } from "node:os";
 import { parseArgs } from "node:util";
-import { integerFlag, runCommand } from "@kubeloom/controller/cli";
+import { integerFlag, runCommand } from "@kubeloom/command";
 import { SCENARIOS } from "./scenarios/index.ts";
 
 const HELP = `Usage: kubeloom-bench [scenario...] [options]

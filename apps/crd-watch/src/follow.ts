@@ -1,4 +1,5 @@
-import { hasCode, messageOf, type KubeObject } from "@kubeloom/client";
+import { hasCode, type KubeObject } from "@kubeloom/client";
+import { messageOf } from "@kubeloom/client/internal";
 import type { ServedResource } from "@kubeloom/crd-controller";
 import { splitKey } from "@kubeloom/indexer";
 import { Informer, type InformerStatus } from "@kubeloom/informer";

@@ -1,4 +1,4 @@
-import { messageOf } from "@kubeloom/client";
+import { messageOf } from "@kubeloom/client/internal";
 import type { ServedResource } from "@kubeloom/crd-controller";
 import { Informer } from "@kubeloom/informer";
 import { firstSync, objectsOf, type Target } from "./objects.ts";

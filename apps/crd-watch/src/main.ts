@@ -1,9 +1,9 @@
 #!/usr/bin/env node
 import { parseArgs } from "node:util";
 import { connect, pathSegment } from "@kubeloom/client";
-import { integerFlag, runCommand } from "@kubeloom/controller/cli";
+import { integerFlag, runCommand } from "@kubeloom/command";
 import { CrdController, type CrdApiVersion } from "@kubeloom/crd-controller";
-import { formatLabelSelector } from "@kubeloom/indexer";
+import { formatLabelSelector } from "@kubeloom/indexer/internal";
 import { filterOf } from "./filter.ts";
 import { follow } from "./follow.ts";
 import { inventory } from "./inventory.ts";

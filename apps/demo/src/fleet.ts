@@ -1,4 +1,5 @@
-import { connect, sleep, type KubeObject } from "@kubeloom/client";
+import { connect, type KubeObject } from "@kubeloom/client";
+import { sleep } from "@kubeloom/client/internal";
 import { CLUSTER_ANNOTATION, HUB_CRDS, registerCluster, SEARCH_PATH, startFleetSearch } from "@kubeloom/fleet-search";
 import { startCluster, startEtcd, type TestCluster } from "@kubeloom/testing";
 import { addPod, loadWorkloads } from "./fleet/workloads.ts";

@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { parseArgs } from "node:util";
-import { runCommand } from "@kubeloom/controller/cli";
+import { runCommand } from "@kubeloom/command";
 
 const HELP = `Usage: kubeloom-demo [pods] [options]
 

@@ -1,4 +1,5 @@
-import { connect, sleep, type KubeconfigOptions } from "@kubeloom/client";
+import { connect, type KubeconfigOptions } from "@kubeloom/client";
+import { sleep } from "@kubeloom/client/internal";
 import { loadPods, startCluster } from "@kubeloom/testing";
 import { Tally } from "./pods/tally.ts";
 import { frame, Panel, progressBar } from "./pods/view.ts";

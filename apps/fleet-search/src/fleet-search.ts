@@ -1,4 +1,5 @@
-import { connect, messageOf, onAbort, pathSegment } from "@kubeloom/client";
+import { connect, pathSegment } from "@kubeloom/client";
+import { messageOf, onAbort } from "@kubeloom/client/internal";
 import type { Logger } from "@kubeloom/controller";
 import { loadContexts, MultiCluster, type KindName } from "@kubeloom/multicluster";
 import { isLoopback } from "./api/access.ts";

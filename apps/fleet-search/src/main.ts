@@ -2,7 +2,7 @@
 import { readFile } from "node:fs/promises";
 import { parseArgs } from "node:util";
 import { connect, type KubeconfigOptions } from "@kubeloom/client";
-import { integerFlag, runCommand } from "@kubeloom/controller/cli";
+import { integerFlag, runCommand } from "@kubeloom/command";
 import type { KindName } from "@kubeloom/multicluster";
 import { missingCrds } from "./hub/missing-crds.ts";
 import { toYaml } from "./yaml.ts";

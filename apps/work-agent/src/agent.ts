@@ -1,4 +1,5 @@
-import { loadConfig, onAbort, type Client, type RateLimit } from "@kubeloom/client";
+import { loadConfig, type Client, type RateLimit } from "@kubeloom/client";
+import { onAbort } from "@kubeloom/client/internal";
 import { runOperator, type LeaderOptions, type Logger, type OperatorOptions } from "@kubeloom/controller";
 import { agentClient } from "./client.ts";
 import { WorkController, type Settings } from "./controller.ts";

@@ -1,4 +1,5 @@
-import { sleep, type Client } from "@kubeloom/client";
+import type { Client } from "@kubeloom/client";
+import { sleep } from "@kubeloom/client/internal";
 import type { ManifestWork } from "@kubeloom/cloudevents-store";
 import { Controller, hasFinalizer, type ControllerRunOptions, type Filter, type Logger } from "@kubeloom/controller";
 import { InformerPool } from "@kubeloom/informer";

@@ -1,6 +1,6 @@
 import type { RateLimit } from "@kubeloom/client";
 import { parseArgs } from "node:util";
-import { integerFlag } from "@kubeloom/controller/cli";
+import { integerFlag } from "@kubeloom/command";
 import type { AgentOptions } from "./agent.ts";
 
 /** By name: the kind of value, and the help. Upstream's flags that have no help are accepted and have no effect. */

@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { unwatchFile, watchFile } from "node:fs";
-import { runCommand } from "@kubeloom/controller/cli";
+import { runCommand } from "@kubeloom/command";
 import { CRDS } from "./crds.ts";
 import { HELP, parseCommand } from "./flags.ts";
 

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { ApiError, hasCode, messageOf, type Client } from "@kubeloom/client";
+import { ApiError, hasCode, type Client } from "@kubeloom/client";
+import { messageOf } from "@kubeloom/client/internal";
 import type { ManifestWork, ResourceMeta } from "@kubeloom/cloudevents-store";
 import { findCondition, hasFinalizer, type Logger, type ReconcileResult } from "@kubeloom/controller";
 import type { Cache } from "@kubeloom/informer";

@@ -1,5 +1,5 @@
 import { parseArgs } from "node:util";
-import { integerFlag } from "@kubeloom/controller/cli";
+import { integerFlag } from "@kubeloom/command";
 
 export const USAGE = `The hub end of Open Cluster Management's CloudEvents link: sends ManifestWorks to agents over MQTT.
 

@@ -1,4 +1,4 @@
-import { messageOf } from "@kubeloom/client";
+import { messageOf } from "@kubeloom/client/internal";
 import { manifestWorkCodec, resourceId, type ManifestWork } from "@kubeloom/cloudevents-store";
 import { joinKey, matcher, objectKey, splitKey } from "@kubeloom/indexer";
 import type { Options } from "./command-line.ts";

@@ -1,6 +1,6 @@
 import { closeSync, existsSync, openSync } from "node:fs";
 import type { DatabaseSync, StatementSync } from "node:sqlite";
-import { messageOf, parseJson } from "@kubeloom/client";
+import { messageOf, parseJson } from "@kubeloom/client/internal";
 import type { Journal, ManifestWork, SourceRecord } from "@kubeloom/cloudevents-store";
 
 /** "klws". */

@@ -1,7 +1,7 @@
 import { readdir, readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
-import { parseJson } from "@kubeloom/client";
+import { parseJson } from "@kubeloom/client/internal";
 import { isPair, isScalar, LineCounter, parseAllDocuments, visit, type Document, type Tags } from "yaml";
 
 /** One document of a file. */

@@ -1,4 +1,4 @@
-import { sleep } from "@kubeloom/client";
+import { sleep } from "@kubeloom/client/internal";
 import { CloudEventsSource, manifestWorkCodec } from "@kubeloom/cloudevents-store";
 import type { ManifestWork, SourceOptions, Transport } from "@kubeloom/cloudevents-store";
 import type { Options } from "./command-line.ts";

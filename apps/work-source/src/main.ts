@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { runCommand } from "@kubeloom/controller/cli";
+import { runCommand } from "@kubeloom/command";
 import { parseCommandLine, USAGE } from "./command-line.ts";
 
 await runCommand("work-source", async (signal) => {

@@ -1,4 +1,4 @@
-import { parseJson } from "@kubeloom/client";
+import { parseJson } from "@kubeloom/client/internal";
 import type { ManifestWork } from "@kubeloom/cloudevents-store";
 
 export const HEADER = ["CLUSTER", "NAME", "VERSION", "STATE", "APPLIED", "AVAILABLE"];

@@ -1,4 +1,5 @@
-import { messageOf, type Unstructured } from "@kubeloom/client";
+import type { Unstructured } from "@kubeloom/client";
+import { messageOf } from "@kubeloom/client/internal";
 import { checkResource, manifestWorkCodec, type ManifestWork } from "@kubeloom/cloudevents-store";
 import { objectKey } from "@kubeloom/indexer";
 import { readDocuments, type Located } from "./documents.ts";

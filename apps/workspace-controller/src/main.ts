@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { parseArgs } from "node:util";
-import { integerFlag, runCommand } from "@kubeloom/controller/cli";
+import { integerFlag, runCommand } from "@kubeloom/command";
 import { pino } from "pino";
 import { EXPORT_NAME, KCP_MANIFESTS } from "./api.ts";
 import { run } from "./run.ts";

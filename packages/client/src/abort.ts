@@ -1,3 +1,5 @@
+import { timerMs } from "@kubeloom/workqueue/internal";
+
 /** Settles as the promise does, or rejects with the signal's reason as soon as that aborts. */
 export function abortable<T>(promise: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
   if (!signal) return promise;
@@ -5,11 +7,6 @@ export function abortable<T>(promise: Promise<T>, signal: AbortSignal | undefine
     const cancel = onAbort(signal, () => reject(signal.reason as Error));
     void promise.then(resolve, reject).then(cancel);
   });
-}
-
-/** A delay for a timer, which would fire at once if given more than 24 days. */
-export function timerMs(ms: number): number {
-  return Math.min(ms, 2 ** 31 - 1);
 }
 
 /** Waits, and rejects with the signal's reason as soon as that aborts. */

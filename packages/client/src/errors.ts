@@ -84,3 +84,23 @@ export function messageOf(error: unknown): string {
   // A failure to reach any of a host's addresses comes as an AggregateError with no message.
   return error.message || (error instanceof AggregateError ? messageOf(error.errors[0]) : error.name);
 }
+
+/** Every `onError` has this form. `description` names what failed, such as "v1 Pod in cluster east". */
+export type ErrorHandler = (error: Error, description: string) => void;
+
+function toStderr(error: Error, description: string): void {
+  // Any other error wraps a throw from the user's code, whose stack is what they need.
+  const isOurs = error instanceof KubeError || error.cause === undefined;
+  console.error("kubeloom: %s: %s", description, messageOf(error), ...(isOurs ? [] : [error.cause]));
+}
+
+/** Tells the handler of an error, or stderr if there is none. A handler that throws or rejects harms nobody. */
+export function reportError(onError: ErrorHandler | undefined, error: Error, description: string): void {
+  const handlerFailed = (cause: unknown): void => toStderr(new Error("onError threw.", { cause }), description);
+  try {
+    const result: unknown = (onError ?? toStderr)(error, description);
+    if (result instanceof Promise) result.catch(handlerFailed);
+  } catch (cause) {
+    handlerFailed(cause);
+  }
+}

@@ -1,15 +1,11 @@
-export { abortable, onAbort, sleep, timerMs } from "./abort.ts";
 export { Client, connect, type ClientOptions, type Scope } from "./client.ts";
 export type { KubeConfigLike } from "./config/client-node.ts";
 export type { ClientConfig, ExecConfig, Impersonation, ProvidedCredentials } from "./config/config.ts";
 export { listContexts, loadConfig, type KubeconfigOptions } from "./config/kubeconfig.ts";
 export type { ApiResource, Discovery, DiscoveryResult } from "./discovery.ts";
-export { ApiError, hasCode, KubeError, messageOf, type ErrorCode, type Status } from "./errors.ts";
-export { parseJson } from "./json.ts";
-export { checkResourceName, describeKind, groupOf, kind, type Kind, type ResourceName } from "./kind.ts";
-export { LineBuffer, MAX_OBJECT_BYTES, objectTooLarge } from "./lines.ts";
-export { nextPageToken } from "./paging.ts";
-export { collectionPath, describeAction, pathSegment, type QueryParameters, type ResolvedName } from "./paths.ts";
+export { ApiError, hasCode, KubeError, type ErrorCode, type ErrorHandler, type Status } from "./errors.ts";
+export { kind, type Kind, type ResourceName } from "./kind.ts";
+export { pathSegment, type QueryParameters, type ResolvedName } from "./paths.ts";
 export type { RequestOptions } from "./requester.ts";
 export type * from "./resource-options.ts";
 export type { Resource } from "./resource.ts";

@@ -1,6 +1,13 @@
 // What kubeloom's other packages share with this one. It may change in any release.
-export { stopOnAbort, withAnySignal } from "./abort.ts";
-export { isObject, type JsonObject } from "./json.ts";
+export { timerMs } from "@kubeloom/workqueue/internal";
+export { abortable, onAbort, sleep, stopOnAbort, withAnySignal } from "./abort.ts";
+export { backoffMs, keepTrying } from "./backoff.ts";
+export { messageOf, reportError } from "./errors.ts";
+export { isObject, parseJson, type JsonObject } from "./json.ts";
+export { checkResourceName, describeKind, groupOf } from "./kind.ts";
+export { LineBuffer, MAX_OBJECT_BYTES, objectTooLarge } from "./lines.ts";
+export { nextPageToken } from "./paging.ts";
+export { collectionPath, describeAction } from "./paths.ts";
 export { onceEach } from "./transport/warnings.ts";
 export { isPartial, PARTIAL } from "./wire.ts";
 export { observeWrites, tellObserver, type WriteObserver } from "./writes.ts";

@@ -1,4 +1,5 @@
-import { formatFieldSelector, formatLabelSelector, type FieldSelector, type LabelSelector } from "@kubeloom/indexer";
+import type { FieldSelector, LabelSelector } from "@kubeloom/indexer";
+import { formatFieldSelector, formatLabelSelector } from "@kubeloom/indexer/internal";
 import type { ResourceName } from "./kind.ts";
 
 /** Only `labelSelector` and `fieldSelector` may be objects. */

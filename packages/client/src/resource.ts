@@ -1,4 +1,5 @@
-import { checkQuery, splitKey } from "@kubeloom/indexer";
+import { splitKey } from "@kubeloom/indexer";
+import { checkQuery } from "@kubeloom/indexer/internal";
 import { ApiError, hasCode, KubeError, type Status } from "./errors.ts";
 import { encodeBody } from "./exact-integers.ts";
 import { isObject, parseJson } from "./json.ts";

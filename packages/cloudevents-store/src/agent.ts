@@ -1,4 +1,5 @@
-import { onAbort, type CallOptions, type ObjectMeta } from "@kubeloom/client";
+import type { CallOptions, ObjectMeta } from "@kubeloom/client";
+import { onAbort } from "@kubeloom/client/internal";
 import type { Codec } from "./protocol/codec.ts";
 import {
   createEvent,

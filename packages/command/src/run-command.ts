@@ -1,5 +1,5 @@
-import { messageOf } from "@kubeloom/client";
-import { onTermination } from "./operator/shutdown.ts";
+import { messageOf } from "@kubeloom/client/internal";
+import { onTermination } from "./termination.ts";
 
 /**
  * Runs a command's main function. Its signal aborts at SIGTERM or SIGINT, and when stdout is closed. A failure ends the
@@ -19,16 +19,4 @@ export async function runCommand(name: string, main: (signal: AbortSignal) => Pr
   } finally {
     cancel();
   }
-}
-
-/** A flag's value as a whole number within bounds, or undefined if the flag was not given. */
-export function integerFlag(
-  flag: string,
-  value: string | undefined,
-  { min = 0, max = Number.MAX_SAFE_INTEGER } = {},
-): number | undefined {
-  if (value === undefined) return undefined;
-  if (/^\d+$/.test(value) && Number(value) >= min && Number(value) <= max) return Number(value);
-  const range = max === Number.MAX_SAFE_INTEGER ? `from ${min}` : `from ${min} to ${max}`;
-  throw new Error(`--${flag} must be a whole number ${range}, not "${value}".`);
 }

@@ -1,4 +1,5 @@
-import { describeKind, onAbort, type Kind, type KubeObject, type Unstructured, type Write } from "@kubeloom/client";
+import type { Kind, KubeObject, Unstructured, Write } from "@kubeloom/client";
+import { describeKind, onAbort } from "@kubeloom/client/internal";
 import type { InformerPool, InformerStatus, ReadyOptions } from "@kubeloom/informer";
 import type { AddOptions } from "@kubeloom/workqueue";
 import type { Feed, FeedEvent, Filter } from "./feed.ts";

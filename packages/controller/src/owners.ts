@@ -1,4 +1,5 @@
-import { groupOf, type KubeObject } from "@kubeloom/client";
+import type { KubeObject } from "@kubeloom/client";
+import { groupOf } from "@kubeloom/client/internal";
 import { joinClusterKey, joinKey } from "@kubeloom/indexer";
 import { controllerOf } from "./helpers/owner-references.ts";
 

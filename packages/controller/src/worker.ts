@@ -1,5 +1,5 @@
-import { hasCode, onAbort, timerMs, type KubeObject, type Write } from "@kubeloom/client";
-import { observeWrites } from "@kubeloom/client/internal";
+import { hasCode, type KubeObject, type Write } from "@kubeloom/client";
+import { observeWrites, onAbort, timerMs } from "@kubeloom/client/internal";
 import type { InformerEvent } from "@kubeloom/informer";
 import { exponentialBackoff, WorkQueue, type AddOptions, type RateLimiter } from "@kubeloom/workqueue";
 import { refreshOnRead } from "./fresh-signal.ts";

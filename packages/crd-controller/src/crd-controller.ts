@@ -1,4 +1,5 @@
-import { KubeError, onAbort, type Client, type Kind, type KubeObject, type Unstructured } from "@kubeloom/client";
+import { KubeError, type Client, type Kind, type KubeObject, type Unstructured } from "@kubeloom/client";
+import { onAbort } from "@kubeloom/client/internal";
 import { Informer } from "@kubeloom/informer";
 import type {
   Cache,

@@ -1,5 +1,7 @@
-import { checkResourceName, groupOf, type ResourceName } from "@kubeloom/client";
-import { share, type Cache, type Informer, type Subscriber, type Subscription } from "@kubeloom/informer";
+import type { ResourceName } from "@kubeloom/client";
+import { checkResourceName, groupOf } from "@kubeloom/client/internal";
+import type { Cache, Informer, Subscriber, Subscription } from "@kubeloom/informer";
+import { share } from "@kubeloom/informer/internal";
 import { isEstablished, resourceOf, type ServedResource } from "./served-resource.ts";
 import type { Crd } from "./types.ts";
 

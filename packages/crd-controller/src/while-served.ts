@@ -1,5 +1,5 @@
-import { describeKind, onAbort, sleep, type Kind, type KubeObject } from "@kubeloom/client";
-import { backoffMs } from "@kubeloom/informer";
+import type { Kind, KubeObject } from "@kubeloom/client";
+import { backoffMs, describeKind, onAbort, sleep } from "@kubeloom/client/internal";
 import type { ServedResource } from "./served-resource.ts";
 import type { ServedResources } from "./served-resources.ts";
 import { selectVersions } from "./versions.ts";

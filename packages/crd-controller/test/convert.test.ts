@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync } from "node:fs";
-import { share } from "@kubeloom/informer";
+import { share } from "@kubeloom/informer/internal";
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { compareVersions, convertV1beta1ToV1, selectVersions } from "../src/index.ts";

@@ -1,13 +1,6 @@
 import { expect, test } from "vitest";
-import {
-  formatLabelSelector,
-  joinClusterKey,
-  matcher,
-  objectKey,
-  SelectorError,
-  splitClusterKey,
-  splitKey,
-} from "../src/index.ts";
+import { joinClusterKey, matcher, objectKey, SelectorError, splitClusterKey, splitKey } from "../src/index.ts";
+import { formatLabelSelector } from "../src/internal.ts";
 
 const pod = {
   metadata: { name: "web", namespace: "a", labels: { app: "web", "example.com/tier": "2", empty: "", in: "in" } },

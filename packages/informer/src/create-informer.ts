@@ -1,5 +1,5 @@
 import type { Client, Kind, KubeObject, Unstructured } from "@kubeloom/client";
-import { checkQuery } from "@kubeloom/indexer";
+import { checkQuery } from "@kubeloom/indexer/internal";
 import { Informer, type InformerOptions } from "./informer.ts";
 import { listWatch } from "./list-watch/list-watch.ts";
 import { TUNING_OPTIONS, type ListWatchOptions } from "./list-watch/options.ts";

@@ -1,4 +1,4 @@
-import { TimeSlice } from "@kubeloom/workqueue";
+import { TimeSlice } from "@kubeloom/workqueue/internal";
 
 interface Steppable {
   step(): boolean;

@@ -1,5 +1,5 @@
-import { onAbort, timerMs, type KubeObject } from "@kubeloom/client";
-import { stopOnAbort } from "@kubeloom/client/internal";
+import type { ErrorHandler, KubeObject } from "@kubeloom/client";
+import { onAbort, stopOnAbort, timerMs } from "@kubeloom/client/internal";
 import type { IndexFunction, Query } from "@kubeloom/indexer";
 import type {
   Cache,
@@ -16,7 +16,7 @@ import { iterate } from "./event-iterator.ts";
 import { pump } from "./pump.ts";
 import { Router } from "./router.ts";
 import type { Change, Source } from "./source.ts";
-import { StatusBoard, type ErrorHandler } from "./status.ts";
+import { StatusBoard } from "./status.ts";
 import { Store, type StoreOptions } from "./store.ts";
 import { ActiveSubscription, type SubscriptionHost } from "./subscription.ts";
 import { Waiters } from "./waiters.ts";

@@ -1,7 +1,6 @@
-import { KubeError, messageOf } from "@kubeloom/client";
+import { KubeError, type ErrorHandler } from "@kubeloom/client";
+import { messageOf, reportError } from "@kubeloom/client/internal";
 import type { InformerStatus, Polling } from "./cache.ts";
-
-export type ErrorHandler = (error: Error) => void;
 
 /** An informer's status, and the telling of it and of errors to those who listen. */
 export class StatusBoard {
@@ -42,17 +41,12 @@ export class StatusBoard {
     return () => void this.#listeners.delete(listener);
   }
 
+  /** `onError` hears of every error; stderr, of each that differs from the last. */
   report(error: Error): void {
-    try {
-      if (this.#onError) return this.#onError(error);
-    } catch (thrown) {
-      error = new Error("onError threw.", { cause: thrown });
-    }
     const text = messageOf(error);
-    if (text === this.#lastLogged) return;
+    if (!this.#onError && text === this.#lastLogged) return;
     this.#lastLogged = text;
-    const ours = error instanceof KubeError || error.cause === undefined;
-    console.error("kubeloom: %s: %s", this.#describe(), text, ...(ours ? [] : [error.cause]));
+    reportError(this.#onError, error, this.#describe());
   }
 
   /** Why there is nothing to read. `signal` is that of a wait that was given up. */

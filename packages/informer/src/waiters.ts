@@ -1,4 +1,4 @@
-import { onAbort } from "@kubeloom/client";
+import { onAbort } from "@kubeloom/client/internal";
 
 /** Promises that wait for conditions, which are checked again at each `notify()`. */
 export class Waiters {

@@ -1,4 +1,5 @@
-import { edit, parseJson } from "@kubeloom/client";
+import { edit } from "@kubeloom/client";
+import { parseJson } from "@kubeloom/client/internal";
 import { samplePods } from "@kubeloom/testing";
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";

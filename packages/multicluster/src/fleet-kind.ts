@@ -1,4 +1,5 @@
-import { checkResourceName, describeKind, type KubeObject, type ResourceName } from "@kubeloom/client";
+import type { KubeObject, ResourceName } from "@kubeloom/client";
+import { checkResourceName, describeKind } from "@kubeloom/client/internal";
 import type { IndexFunction } from "@kubeloom/indexer";
 import type { InformerLease, Subscriber } from "@kubeloom/informer";
 import { MergedFeed } from "./merged-feed.ts";

@@ -1,6 +1,7 @@
-import { abortable, describeKind, KubeError, messageOf, sleep } from "@kubeloom/client";
+import { KubeError } from "@kubeloom/client";
 import type { ApiResource, KubeObject } from "@kubeloom/client";
-import { backoffMs, type InformerPool, type InformerStatus } from "@kubeloom/informer";
+import type { InformerPool, InformerStatus } from "@kubeloom/informer";
+import { abortable, backoffMs, describeKind, messageOf, sleep } from "@kubeloom/client/internal";
 import type { FleetKind, Lease } from "./fleet-kind.ts";
 import type { ClusterFailure } from "./provider.ts";
 import type { ResourceStatus } from "./types.ts";

@@ -1,6 +1,7 @@
 import type { Write } from "@kubeloom/client";
 import { isDeepStrictEqual } from "node:util";
-import { Client, messageOf, type ClientConfig } from "@kubeloom/client";
+import { Client, type ClientConfig } from "@kubeloom/client";
+import { messageOf } from "@kubeloom/client/internal";
 import { InformerPool, type KindSettings } from "@kubeloom/informer";
 import type { FleetKind } from "./fleet-kind.ts";
 import { KindWatch, type WatchHost } from "./kind-watch.ts";

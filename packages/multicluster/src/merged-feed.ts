@@ -1,4 +1,5 @@
-import { onAbort, type KubeObject } from "@kubeloom/client";
+import type { KubeObject } from "@kubeloom/client";
+import { onAbort } from "@kubeloom/client/internal";
 import { joinClusterKey } from "@kubeloom/indexer";
 import { Informer } from "@kubeloom/informer";
 import type { Cache, Change, InformerEvent, Subscriber, Subscription } from "@kubeloom/informer";

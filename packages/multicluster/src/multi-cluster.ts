@@ -1,4 +1,5 @@
-import { abortable, describeKind, KubeError, onAbort, pathSegment, sleep } from "@kubeloom/client";
+import { KubeError, pathSegment } from "@kubeloom/client";
+import { abortable, describeKind, onAbort, sleep } from "@kubeloom/client/internal";
 import type { Kind, KubeObject, ResourceName, Unstructured } from "@kubeloom/client";
 import { matcher, splitClusterKey, type IndexFunction, type Query } from "@kubeloom/indexer";
 import type { InformerPool, KindSettings, Subscriber } from "@kubeloom/informer";

@@ -1,7 +1,9 @@
-import { describeKind, hasCode, KubeError } from "@kubeloom/client";
+import { hasCode, KubeError } from "@kubeloom/client";
+import { describeKind } from "@kubeloom/client/internal";
 import type { Client, Kind, KubeObject, ResourceName } from "@kubeloom/client";
-import { formatLabelSelector, matcher, splitKey, type Query } from "@kubeloom/indexer";
-import { share } from "@kubeloom/informer";
+import { matcher, splitKey, type Query } from "@kubeloom/indexer";
+import { formatLabelSelector } from "@kubeloom/indexer/internal";
+import { share } from "@kubeloom/informer/internal";
 import type { FleetKind, Lease } from "./fleet-kind.ts";
 import type { Member } from "./member.ts";
 import type { Abortable, ClusterView } from "./provider.ts";

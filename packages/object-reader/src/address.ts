@@ -1,4 +1,5 @@
-import { collectionPath, pathSegment, type ResolvedName } from "@kubeloom/client";
+import { pathSegment, type ResolvedName } from "@kubeloom/client";
+import { collectionPath } from "@kubeloom/client/internal";
 import { joinKey } from "@kubeloom/indexer";
 
 /** Names one object with no need for discovery. */

@@ -1,6 +1,8 @@
-import { hasCode, KubeError, onAbort } from "@kubeloom/client";
+import { hasCode, KubeError } from "@kubeloom/client";
+import { onAbort } from "@kubeloom/client/internal";
 import type { CallOptions, Client, KubeObject, ResolvedName, Unstructured } from "@kubeloom/client";
-import { InformerPool, share, type InformerLease, type Selection } from "@kubeloom/informer";
+import { InformerPool, type InformerLease, type Selection } from "@kubeloom/informer";
+import { share } from "@kubeloom/informer/internal";
 import { locate, type Location, type ObjectAddress } from "./address.ts";
 import { failedReading, incompleteReading, readingOf, type Reading } from "./reading.ts";
 

@@ -1,4 +1,5 @@
-import { ApiError, messageOf, type KubeObject, type Unstructured } from "@kubeloom/client";
+import { ApiError, type KubeObject, type Unstructured } from "@kubeloom/client";
+import { messageOf } from "@kubeloom/client/internal";
 
 export interface AvailableCondition {
   readonly type: "Available";

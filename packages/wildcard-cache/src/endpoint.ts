@@ -1,4 +1,5 @@
-import { ApiError, describeKind, groupOf, hasCode, KubeError } from "@kubeloom/client";
+import { ApiError, hasCode, KubeError } from "@kubeloom/client";
+import { describeKind, groupOf } from "@kubeloom/client/internal";
 import type { CallOptions, Client, KubeObject, ResolvedName, ResourceName } from "@kubeloom/client";
 import { ALL_CLUSTERS, checkClusterName, CLUSTER_ANNOTATION } from "./keys.ts";
 import type { WildcardCacheOptions } from "./options.ts";

@@ -1,4 +1,5 @@
-import { checkResourceName, type KubeObject, type ResourceName } from "@kubeloom/client";
+import type { KubeObject, ResourceName } from "@kubeloom/client";
+import { checkResourceName } from "@kubeloom/client/internal";
 import type { IndexFunction } from "@kubeloom/indexer";
 import { describeForm, type Form } from "./options.ts";
 

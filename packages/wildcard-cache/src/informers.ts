@@ -1,4 +1,5 @@
-import { checkResourceName, KubeError, onAbort } from "@kubeloom/client";
+import { KubeError } from "@kubeloom/client";
+import { checkResourceName, onAbort } from "@kubeloom/client/internal";
 import type { Client, Editable, KubeObject, ResolvedName, ResourceName, Unstructured } from "@kubeloom/client";
 import { joinClusterKey, matcher, splitKey, type Query } from "@kubeloom/indexer";
 import { InformerPool, type InformerLease, type ReadOptions } from "@kubeloom/informer";

@@ -1,4 +1,5 @@
-import { describeKind, type Editable, type ResourceName, type Unstructured } from "@kubeloom/client";
+import type { Editable, ResourceName, Unstructured } from "@kubeloom/client";
+import { describeKind } from "@kubeloom/client/internal";
 import type { Query } from "@kubeloom/indexer";
 import type { ListWatchTuning, ReadOptions } from "@kubeloom/informer";
 

@@ -1,4 +1,3 @@
 export type { AddOptions, Handler, Job, QueueHooks, RunOptions, WorkQueueOptions } from "./options.ts";
 export { exponentialBackoff, longestOf, tokenBucket, type RateLimiter } from "./rate-limiters.ts";
 export { WorkQueue } from "./work-queue.ts";
-export { TimeSlice } from "./time-slice.ts";

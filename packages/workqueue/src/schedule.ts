@@ -1,8 +1,10 @@
 import type { Entry } from "./entry.ts";
 import { Heap } from "./heap.ts";
 
-/** A longer timeout overflows, and fires at once. */
-const MAX_TIMEOUT_MS = 2 ** 31 - 1;
+/** A delay for a timer, which would fire at once if given more than 24 days. */
+export function timerMs(ms: number): number {
+  return Math.min(ms, 2 ** 31 - 1);
+}
 
 /** The delayed keys, ranked by the time that they are due, on one timer. */
 export class Schedule<K> {
@@ -39,7 +41,7 @@ export class Schedule<K> {
     this.#firesAt = this.#heap.first?.rank ?? Infinity;
     if (this.#firesAt === Infinity) return;
     const waitMs = Math.max(0, Math.ceil(this.#firesAt - performance.now()));
-    this.#timer = setTimeout(() => this.#fire(), Math.min(waitMs, MAX_TIMEOUT_MS));
+    this.#timer = setTimeout(() => this.#fire(), timerMs(waitMs));
   }
 
   #fire(): void {

@@ -27,7 +27,7 @@ async function kubeloom(kubeconfig: string, managedFields: "keep" | "drop"): Pro
 }
 
 async function clientNode(kubeconfig: string): Promise<Start> {
-  const { collectionPath } = await import("@kubeloom/client");
+  const { collectionPath } = await import("@kubeloom/client/internal");
   const k8s = await import("@kubernetes/client-node");
   const config = new k8s.KubeConfig();
   config.loadFromFile(kubeconfig);

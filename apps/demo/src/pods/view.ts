@@ -1,4 +1,4 @@
-import { messageOf } from "@kubeloom/client";
+import { messageOf } from "@kubeloom/client/internal";
 import { PHASES, type Tally } from "./tally.ts";
 
 const BAR_WIDTH = 30;

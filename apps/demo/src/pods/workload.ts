@@ -1,4 +1,4 @@
-import { sleep } from "@kubeloom/client";
+import { sleep } from "@kubeloom/client/internal";
 import { samplePods, seededRandom, type SamplePod, type TestCluster } from "@kubeloom/testing";
 
 export const POD_COUNT = 2000;

@@ -1,4 +1,5 @@
-import { hasCode, messageOf } from "@kubeloom/client";
+import { hasCode } from "@kubeloom/client";
+import { messageOf } from "@kubeloom/client/internal";
 import type { KindName, MultiCluster } from "@kubeloom/multicluster";
 import type { Catalog } from "../catalog/catalog.ts";
 import type { Filter } from "../catalog/filter.ts";

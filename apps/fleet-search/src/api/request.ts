@@ -1,4 +1,4 @@
-import { messageOf } from "@kubeloom/client";
+import { messageOf } from "@kubeloom/client/internal";
 import { rowMatcher, type Filter } from "../catalog/filter.ts";
 import { decodePlace, ORDERS, type Order } from "../catalog/order.ts";
 import type { Row } from "../catalog/row.ts";

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { createServer as createSecureServer } from "node:https";
 import { isIPv6, type AddressInfo } from "node:net";
-import { messageOf } from "@kubeloom/client";
+import { messageOf } from "@kubeloom/client/internal";
 import type { Logger } from "@kubeloom/controller";
 import type { Hub } from "../hub/hub.ts";
 import { ASSETS, POLICY } from "../page/assets.ts";

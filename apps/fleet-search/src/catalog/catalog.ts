@@ -1,4 +1,4 @@
-import { describeKind } from "@kubeloom/client";
+import { describeKind } from "@kubeloom/client/internal";
 import type { FleetSubscription, KindName, MultiCluster } from "@kubeloom/multicluster";
 import type { Filter } from "./filter.ts";
 import { comparer, firstInOrder } from "./order.ts";

@@ -1,4 +1,5 @@
-import { describeKind, hasCode, messageOf, type Client, type ClientConfig } from "@kubeloom/client";
+import { hasCode, type Client, type ClientConfig } from "@kubeloom/client";
+import { describeKind, messageOf } from "@kubeloom/client/internal";
 import { Controller, type Logger } from "@kubeloom/controller";
 import { InformerPool, type InformerLease } from "@kubeloom/informer";
 import type { MultiCluster } from "@kubeloom/multicluster";

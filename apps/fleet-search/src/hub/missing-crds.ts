@@ -1,4 +1,5 @@
-import { groupOf, messageOf, type Client } from "@kubeloom/client";
+import type { Client } from "@kubeloom/client";
+import { groupOf, messageOf } from "@kubeloom/client/internal";
 import { HUB_CRDS, type HubCrd } from "./crds.ts";
 
 /**

@@ -1,4 +1,4 @@
-import { describeKind, messageOf } from "@kubeloom/client";
+import { describeKind, messageOf } from "@kubeloom/client/internal";
 import { Controller, patchStatus, setCondition, type ConditionUpdate } from "@kubeloom/controller";
 import type { Backends } from "../opensearch/backends.ts";
 import type { Hub } from "./hub.ts";

@@ -1,4 +1,5 @@
-import { checkResourceName, messageOf, pathSegment } from "@kubeloom/client";
+import { pathSegment } from "@kubeloom/client";
+import { checkResourceName, messageOf } from "@kubeloom/client/internal";
 import { changed } from "@kubeloom/controller";
 import type { WantedResource } from "@kubeloom/multicluster";
 import { affinityMatcher } from "./affinity.ts";

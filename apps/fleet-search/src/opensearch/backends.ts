@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
-import { hasCode, messageOf, onAbort } from "@kubeloom/client";
+import { hasCode } from "@kubeloom/client";
+import { messageOf, onAbort } from "@kubeloom/client/internal";
 import { Controller, type ConditionUpdate } from "@kubeloom/controller";
 import type { ResourceStatus } from "@kubeloom/multicluster";
 import type { Hub } from "../hub/hub.ts";

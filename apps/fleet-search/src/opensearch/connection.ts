@@ -1,4 +1,4 @@
-import { onAbort } from "@kubeloom/client";
+import { onAbort } from "@kubeloom/client/internal";
 import type { Client } from "@opensearch-project/opensearch";
 import { INDEX_PATTERN, MAPPING, OWN_FIELDS } from "./documents.ts";
 

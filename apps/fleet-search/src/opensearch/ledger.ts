@@ -1,4 +1,5 @@
-import { kind, parseJson, type Client, type KubeObject, type Resource } from "@kubeloom/client";
+import { kind, type Client, type KubeObject, type Resource } from "@kubeloom/client";
+import { parseJson } from "@kubeloom/client/internal";
 import type { OpenSearchConfig } from "../hub/types.ts";
 
 interface ConfigMap extends KubeObject {

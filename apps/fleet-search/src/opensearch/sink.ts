@@ -1,7 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { messageOf, onAbort, sleep } from "@kubeloom/client";
 import { joinClusterKey, joinKey } from "@kubeloom/indexer";
-import { backoffMs } from "@kubeloom/informer";
+import { backoffMs, messageOf, onAbort, sleep } from "@kubeloom/client/internal";
 import type { KindName, WantedResource } from "@kubeloom/multicluster";
 import type { Catalog, RowChange } from "../catalog/catalog.ts";
 import { clusterOf, type Row } from "../catalog/row.ts";

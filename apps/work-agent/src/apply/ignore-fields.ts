@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
-import { edit, messageOf, type Unstructured } from "@kubeloom/client";
+import { edit, type Unstructured } from "@kubeloom/client";
+import { messageOf } from "@kubeloom/client/internal";
 import type { IgnoreField } from "@kubeloom/cloudevents-store";
 import { fieldOf, goPrint, isFields, type Fields } from "../json.ts";
 import { jqDelete } from "../query/jq.ts";

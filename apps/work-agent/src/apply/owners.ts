@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { groupOf, type KubeObject, type OwnerReference, type Resource, type Unstructured } from "@kubeloom/client";
+import type { KubeObject, OwnerReference, Resource, Unstructured } from "@kubeloom/client";
+import { groupOf } from "@kubeloom/client/internal";
 import { API_GROUP, RECORDS } from "../api.ts";
 
 export function isRecord({ apiVersion, kind }: OwnerReference): boolean {

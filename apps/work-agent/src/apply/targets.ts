@@ -1,4 +1,5 @@
-import { groupOf, hasCode, pathSegment, type Client, type Resource, type Unstructured } from "@kubeloom/client";
+import { hasCode, pathSegment, type Client, type Resource, type Unstructured } from "@kubeloom/client";
+import { groupOf } from "@kubeloom/client/internal";
 import type { ResourceMeta, WorkSpec } from "@kubeloom/cloudevents-store";
 import type { AppliedResource } from "../api.ts";
 import { without } from "../json.ts";

@@ -1,4 +1,4 @@
-import { abortable } from "@kubeloom/client";
+import { abortable } from "@kubeloom/client/internal";
 import { CloudEventsAgent, manifestWorkCodec, type ManifestWork, type Transport } from "@kubeloom/cloudevents-store";
 import { loadMqttConfig, mqttTransport } from "@kubeloom/cloudevents-store/mqtt";
 import { addFinalizer, removeFinalizer, type Feed } from "@kubeloom/controller";

@@ -1,4 +1,5 @@
-import { parseJson, type Client, type OwnerReference, type Resource } from "@kubeloom/client";
+import type { Client, OwnerReference, Resource } from "@kubeloom/client";
+import { parseJson } from "@kubeloom/client/internal";
 import { mergePatch, ownerReference } from "@kubeloom/controller";
 import { RECORD_FINALIZER, RECORDS, type AppliedManifestWork, type AppliedResource } from "../api.ts";
 import { isFields } from "../json.ts";

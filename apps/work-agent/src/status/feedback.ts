@@ -1,4 +1,5 @@
-import { messageOf, type Unstructured } from "@kubeloom/client";
+import type { Unstructured } from "@kubeloom/client";
+import { messageOf } from "@kubeloom/client/internal";
 import type { FeedbackPath, FeedbackRule, FeedbackValue, FieldValue, ResourceMeta } from "@kubeloom/cloudevents-store";
 import type { ConditionUpdate } from "@kubeloom/controller";
 import { goJson, goType } from "../json.ts";

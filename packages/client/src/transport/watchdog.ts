@@ -1,4 +1,4 @@
-import { timerMs } from "../abort.ts";
+import { timerMs } from "@kubeloom/workqueue/internal";
 
 const TICKS = 7;
 

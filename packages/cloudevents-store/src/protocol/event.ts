@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { parseJson } from "@kubeloom/client";
+import { parseJson } from "@kubeloom/client/internal";
 import { invalid, parseTime } from "../shape.ts";
 
 /** The highest `resourceversion`: peers read it as a signed 32-bit integer. */

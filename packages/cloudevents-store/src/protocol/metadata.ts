@@ -1,4 +1,5 @@
-import { parseJson, type ObjectMeta } from "@kubeloom/client";
+import type { ObjectMeta } from "@kubeloom/client";
+import { parseJson } from "@kubeloom/client/internal";
 import { fields, invalid, mapOf, text } from "../shape.ts";
 import type { Attributes, CloudEvent } from "./event.ts";
 

@@ -1,4 +1,4 @@
-import { timerMs } from "@kubeloom/client";
+import { timerMs } from "@kubeloom/client/internal";
 
 const FIRST_REPEAT_MS = 15_000;
 const WINDOW_MS = 250;

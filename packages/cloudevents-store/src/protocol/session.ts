@@ -1,5 +1,5 @@
-import { abortable, hasCode, KubeError, messageOf, onAbort, sleep } from "@kubeloom/client";
-import { backoffMs } from "@kubeloom/informer";
+import { hasCode, KubeError } from "@kubeloom/client";
+import { abortable, backoffMs, messageOf, onAbort, sleep } from "@kubeloom/client/internal";
 import { exponentialBackoff, WorkQueue } from "@kubeloom/workqueue";
 import type { Connection, Endpoint, Listener, Transport } from "../transports/transport.ts";
 import { openEnvelope, Refusal, RESYNC_REQUEST } from "./event.ts";

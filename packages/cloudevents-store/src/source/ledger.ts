@@ -1,4 +1,4 @@
-import { messageOf } from "@kubeloom/client";
+import { messageOf } from "@kubeloom/client/internal";
 import { objectKey } from "@kubeloom/indexer";
 import { SaveFailure } from "../protocol/session.ts";
 import type { Resource } from "../store/resource.ts";

@@ -1,4 +1,5 @@
-import { KubeError, onAbort, type CallOptions } from "@kubeloom/client";
+import { KubeError, type CallOptions } from "@kubeloom/client";
+import { onAbort } from "@kubeloom/client/internal";
 import { objectKey } from "@kubeloom/indexer";
 import type { Codec } from "../protocol/codec.ts";
 import type { LinkOptions, LinkStatus } from "../protocol/session.ts";

@@ -1,6 +1,6 @@
 import { KubeError, type ObjectMeta } from "@kubeloom/client";
 import { objectKey } from "@kubeloom/indexer";
-import { share } from "@kubeloom/informer";
+import { share } from "@kubeloom/informer/internal";
 import type { Codec } from "../protocol/codec.ts";
 import { MAX_VERSION } from "../protocol/event.ts";
 import { resourceId } from "../protocol/ids.ts";

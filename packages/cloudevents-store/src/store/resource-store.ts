@@ -1,7 +1,8 @@
 import { KubeError, type ObjectRef, type PatchOptions } from "@kubeloom/client";
 import { tellObserver } from "@kubeloom/client/internal";
 import { joinKey, objectKey, type Query } from "@kubeloom/indexer";
-import { share, type Change, type InformerEvent, type Source, type SourceContext } from "@kubeloom/informer";
+import type { Change, InformerEvent, Source, SourceContext } from "@kubeloom/informer";
+import { share } from "@kubeloom/informer/internal";
 import { applyMergePatch } from "./merge-patch.ts";
 import { generationOf, isDeleting, wholeSeconds, withMetadata, type Resource } from "./resource.ts";
 import { Table, type ReadableStore, type WatchOptions } from "./table.ts";

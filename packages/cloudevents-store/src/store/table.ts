@@ -1,6 +1,7 @@
-import { onAbort } from "@kubeloom/client";
+import { onAbort } from "@kubeloom/client/internal";
 import { Indexer, matcher, objectKey, type Query } from "@kubeloom/indexer";
-import { Informer, share, type Change, type InformerEvent, type Source, type SourceContext } from "@kubeloom/informer";
+import { Informer, type Change, type InformerEvent, type Source, type SourceContext } from "@kubeloom/informer";
+import { share } from "@kubeloom/informer/internal";
 import { withMetadata, type Resource } from "./resource.ts";
 
 /** A watcher that is further behind than this, and than the table is large, starts again from a snapshot. */

@@ -1,4 +1,5 @@
-import { KubeError, onAbort } from "@kubeloom/client";
+import { KubeError } from "@kubeloom/client";
+import { onAbort } from "@kubeloom/client/internal";
 import type { CloudEvent } from "../protocol/event.ts";
 import type { Connection, Endpoint, Listener, Transport } from "./transport.ts";
 

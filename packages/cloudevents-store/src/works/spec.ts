@@ -1,4 +1,5 @@
-import { groupOf, KubeError, type Unstructured } from "@kubeloom/client";
+import { KubeError, type Unstructured } from "@kubeloom/client";
+import { groupOf } from "@kubeloom/client/internal";
 import {
   fields,
   flag,

@@ -1,14 +1,6 @@
 import { randomBytes } from "node:crypto";
-import {
-  ApiError,
-  hasCode,
-  sleep,
-  type Client,
-  type KubeObject,
-  type Resource,
-  type Unstructured,
-} from "@kubeloom/client";
-import { stopOnAbort } from "@kubeloom/client/internal";
+import { ApiError, hasCode, type Client, type KubeObject, type Resource, type Unstructured } from "@kubeloom/client";
+import { sleep, stopOnAbort } from "@kubeloom/client/internal";
 import { exponentialBackoff } from "@kubeloom/workqueue";
 import { errorsToStderr, type Logger } from "../logger.ts";
 import { timestamp } from "./conditions.ts";

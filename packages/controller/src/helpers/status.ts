@@ -1,6 +1,6 @@
 import type { CallOptions, KubeObject } from "@kubeloom/client";
 import { isObject, isPartial } from "@kubeloom/client/internal";
-import { share } from "@kubeloom/informer";
+import { share } from "@kubeloom/informer/internal";
 import { guardedPatch, type Patchable } from "./guarded-patch.ts";
 
 /** Some of a status's top-level fields. Undefined or null removes one. */

@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
-import { hasCode, onAbort, pathSegment, retryOnConflict, sleep, type Client } from "@kubeloom/client";
-import { checkNamespace } from "@kubeloom/indexer";
+import { hasCode, pathSegment, retryOnConflict, type Client } from "@kubeloom/client";
+import { onAbort, sleep } from "@kubeloom/client/internal";
+import { checkNamespace } from "@kubeloom/indexer/internal";
 import { createInformer } from "@kubeloom/informer";
 import { errorsToStderr, type Logger } from "../logger.ts";
 import { LEASE, LeaseLock } from "./lease-lock.ts";

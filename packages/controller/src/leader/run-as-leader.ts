@@ -1,4 +1,5 @@
-import { onAbort, type Client } from "@kubeloom/client";
+import type { Client } from "@kubeloom/client";
+import { onAbort } from "@kubeloom/client/internal";
 import { refreshOnRead } from "../fresh-signal.ts";
 import { Election, type LeaderOptions } from "./election.ts";
 

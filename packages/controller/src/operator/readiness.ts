@@ -1,4 +1,5 @@
-import { ApiError, hasCode, messageOf } from "@kubeloom/client";
+import { ApiError, hasCode } from "@kubeloom/client";
+import { messageOf } from "@kubeloom/client/internal";
 import type { InformerPool, InformerStatus, PooledInformer } from "@kubeloom/informer";
 import type { ControllerStatus } from "../controller.ts";
 

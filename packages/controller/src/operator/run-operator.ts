@@ -1,4 +1,6 @@
-import { abortable, onAbort, timerMs, type Client } from "@kubeloom/client";
+import type { Client } from "@kubeloom/client";
+import { abortable, onAbort, timerMs } from "@kubeloom/client/internal";
+import { onTermination } from "@kubeloom/command";
 import type { InformerPool } from "@kubeloom/informer";
 import type { Registry } from "@prometheus-io/client";
 import type { ControllerRunOptions } from "../controller.ts";
@@ -8,7 +10,6 @@ import { errorsToStderr, type Logger } from "../logger.ts";
 import type { Observable } from "./metrics.ts";
 import { serveProbes } from "./probe-server.ts";
 import { cachesOf, Candidacy, problemsOf } from "./readiness.ts";
-import { onTermination } from "./shutdown.ts";
 
 /** Work that is cut short gets this long to end, which is within what a lost lease leaves before the next leader. */
 const ABORT_GRACE_MS = 3000;

@@ -1,4 +1,5 @@
-import { KubeError, parseJson } from "@kubeloom/client";
+import { KubeError } from "@kubeloom/client";
+import { parseJson } from "@kubeloom/client/internal";
 
 export const QUOTE = 0x22;
 const COMMA = 0x2c;

@@ -1,4 +1,5 @@
-import { ApiError, KubeError, sleep, type Status } from "@kubeloom/client";
+import { ApiError, KubeError, type Status } from "@kubeloom/client";
+import { sleep } from "@kubeloom/client/internal";
 import type { ObjectDecoder } from "../json/object-decoder.ts";
 import { isOlder } from "../resource-version.ts";
 import { decode, openWatch, put, type Batch, type Batches, type OpenWatch } from "./open-watch.ts";

@@ -1,4 +1,5 @@
-import { KubeError, MAX_OBJECT_BYTES, objectTooLarge, type KubeObject } from "@kubeloom/client";
+import { KubeError, type KubeObject } from "@kubeloom/client";
+import { MAX_OBJECT_BYTES, objectTooLarge } from "@kubeloom/client/internal";
 import type { ObjectDecoder } from "../json/object-decoder.ts";
 import { CLOSE_ARRAY, CLOSE_OBJECT, INCOMPLETE, OPEN_ARRAY, OPEN_OBJECT } from "../json/scanner.ts";
 

@@ -1,10 +1,11 @@
-import { checkResourceName, describeKind, hasCode, KubeError, sleep } from "@kubeloom/client";
+import { hasCode, KubeError } from "@kubeloom/client";
+import { backoffMs, checkResourceName, describeKind, sleep } from "@kubeloom/client/internal";
 import type { Client, Kind, KubeObject, Unstructured } from "@kubeloom/client";
 import { ObjectDecoder } from "../json/object-decoder.ts";
 import type { Change, Source } from "../source.ts";
 import { Follower } from "./follower.ts";
 import { checkSelection, type ListWatchOptions } from "./options.ts";
-import { backoffMs, canResume } from "./recovery.ts";
+import { canResume } from "./recovery.ts";
 import { Requests } from "./requests.ts";
 
 export function checkClient(client: Client): void {

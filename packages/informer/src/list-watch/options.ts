@@ -1,5 +1,10 @@
 import type { Discovery } from "@kubeloom/client";
-import { checkNamespace, formatFieldSelector, formatLabelSelector, parseFieldSelector } from "@kubeloom/indexer";
+import {
+  checkNamespace,
+  formatFieldSelector,
+  formatLabelSelector,
+  parseFieldSelector,
+} from "@kubeloom/indexer/internal";
 import type { FieldSelector, LabelSelector } from "@kubeloom/indexer";
 
 /** Which of a resource's objects to follow, and in what form. */

@@ -1,15 +1,5 @@
 import { ApiError, hasCode } from "@kubeloom/client";
 
-const FIRST_WAIT_MS = 100;
-const LONGEST_WAIT_MS = 10_000;
-
-/** How long to wait after `failures` in a row: a doubling time with jitter, and never less than the server asked. */
-export function backoffMs(failures: number, error?: unknown): number {
-  const doubled = Math.min(FIRST_WAIT_MS * 2 ** Math.min(failures - 1, 20), LONGEST_WAIT_MS);
-  const asked = error instanceof ApiError ? (error.retryAfterMs ?? 0) : 0;
-  return Math.max(asked, doubled / 2) + (Math.random() * doubled) / 2;
-}
-
 export function isOverload(error: unknown): boolean {
   return error instanceof ApiError && (error.statusCode === 429 || error.statusCode === 503);
 }

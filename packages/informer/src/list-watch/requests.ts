@@ -1,4 +1,4 @@
-import { collectionPath, describeAction } from "@kubeloom/client";
+import { collectionPath, describeAction } from "@kubeloom/client/internal";
 import type { ApiResource, ByteStream, Client, KubeObject, QueryParameters, ResolvedName } from "@kubeloom/client";
 import type { CheckedSelection } from "./options.ts";
 

@@ -1,4 +1,5 @@
-import { ApiError, hasCode, KubeError, nextPageToken, timerMs } from "@kubeloom/client";
+import { ApiError, hasCode, KubeError } from "@kubeloom/client";
+import { nextPageToken, timerMs } from "@kubeloom/client/internal";
 import type { KubeObject, Status } from "@kubeloom/client";
 import type { ObjectDecoder } from "../json/object-decoder.ts";
 import { ListBody } from "./list-body.ts";

@@ -1,4 +1,5 @@
-import { KubeError, LineBuffer, type KubeObject } from "@kubeloom/client";
+import { KubeError, type KubeObject } from "@kubeloom/client";
+import { LineBuffer } from "@kubeloom/client/internal";
 import type { ObjectDecoder } from "../json/object-decoder.ts";
 import { CLOSE_OBJECT, OPEN_OBJECT } from "../json/scanner.ts";
 

@@ -1,4 +1,5 @@
-import { abortable, KubeError, type Client, type KubeObject, type ResourceWrite, type Write } from "@kubeloom/client";
+import { KubeError, type Client, type KubeObject, type ResourceWrite, type Write } from "@kubeloom/client";
+import { abortable } from "@kubeloom/client/internal";
 import { joinKey } from "@kubeloom/indexer";
 import type { Informer } from "../informer.ts";
 import type { CheckedSelection } from "../list-watch/options.ts";

@@ -1,4 +1,5 @@
-import { checkResourceName, describeKind, groupOf, KubeError, onAbort } from "@kubeloom/client";
+import { KubeError } from "@kubeloom/client";
+import { checkResourceName, describeKind, groupOf, onAbort, stopOnAbort } from "@kubeloom/client/internal";
 import type {
   Client,
   Editable,
@@ -9,8 +10,8 @@ import type {
   Unstructured,
   Write,
 } from "@kubeloom/client";
-import { stopOnAbort } from "@kubeloom/client/internal";
-import { checkNamespace, checkQuery, splitKey, type IndexFunction, type Query } from "@kubeloom/indexer";
+import { splitKey, type IndexFunction, type Query } from "@kubeloom/indexer";
+import { checkNamespace, checkQuery } from "@kubeloom/indexer/internal";
 import type { InformerStatus } from "../cache.ts";
 import { Informer } from "../informer.ts";
 import { checkClient, listWatch } from "../list-watch/list-watch.ts";

@@ -1,5 +1,7 @@
-import { collectionPath, type Client, type KubeObject, type ResourceWrite } from "@kubeloom/client";
-import { formatFieldSelector, joinKey, matcher, parseFieldSelector } from "@kubeloom/indexer";
+import type { Client, KubeObject, ResourceWrite } from "@kubeloom/client";
+import { collectionPath } from "@kubeloom/client/internal";
+import { joinKey, matcher } from "@kubeloom/indexer";
+import { formatFieldSelector, parseFieldSelector } from "@kubeloom/indexer/internal";
 import type { Informer } from "../informer.ts";
 import type { CheckedSelection } from "../list-watch/options.ts";
 import { isOlder } from "../resource-version.ts";

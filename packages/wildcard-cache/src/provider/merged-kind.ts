@@ -1,4 +1,5 @@
-import { abortable, describeKind, type KubeObject, type ResourceName } from "@kubeloom/client";
+import type { KubeObject, ResourceName } from "@kubeloom/client";
+import { abortable, describeKind } from "@kubeloom/client/internal";
 import { Informer, type Change, type InformerStatus, type Subscription } from "@kubeloom/informer";
 import { storeKey } from "../keys.ts";
 import type { WorkspaceView } from "../view.ts";

@@ -1,4 +1,5 @@
-import { checkResourceName, describeKind, KubeError, onAbort } from "@kubeloom/client";
+import { KubeError } from "@kubeloom/client";
+import { checkResourceName, describeKind, onAbort } from "@kubeloom/client/internal";
 import type { ClientConfig, Kind, KubeObject, ResourceName, Unstructured } from "@kubeloom/client";
 import { matcher, splitClusterKey, type IndexFunction, type Query } from "@kubeloom/indexer";
 import type { InformerStatus, ReadyOptions } from "@kubeloom/informer";

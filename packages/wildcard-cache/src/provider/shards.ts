@@ -1,4 +1,5 @@
-import { Client, KubeError, messageOf, type ClientConfig, type Kind, type KubeObject } from "@kubeloom/client";
+import { Client, KubeError, type ClientConfig, type Kind, type KubeObject } from "@kubeloom/client";
+import { messageOf } from "@kubeloom/client/internal";
 import { createInformer, type Informer, type InformerStatus, type ReadyOptions } from "@kubeloom/informer";
 import type { Subscription } from "@kubeloom/informer";
 import { ALL_CLUSTERS } from "../keys.ts";

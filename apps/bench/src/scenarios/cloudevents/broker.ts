@@ -1,5 +1,5 @@
 import { readFile } from "node:fs/promises";
-import { sleep } from "@kubeloom/client";
+import { sleep } from "@kubeloom/client/internal";
 import { median } from "../../measure.ts";
 import { progress, report } from "../../report.ts";
 import type { BenchOptions } from "../../scenario.ts";

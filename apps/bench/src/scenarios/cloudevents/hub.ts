@@ -1,7 +1,7 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { sleep } from "@kubeloom/client";
+import { sleep } from "@kubeloom/client/internal";
 import { CloudEventsAgent, manifestWorkCodec, type ManifestWork, type Transport } from "@kubeloom/cloudevents-store";
 import { mqttTransport } from "@kubeloom/cloudevents-store/mqtt";
 import { Informer } from "@kubeloom/informer";

@@ -1,4 +1,5 @@
-import { connect, hasCode, sleep, type Client } from "@kubeloom/client";
+import { connect, hasCode, type Client } from "@kubeloom/client";
+import { sleep } from "@kubeloom/client/internal";
 import { CrdController, type Crd } from "@kubeloom/crd-controller";
 import { createInformer } from "@kubeloom/informer";
 import { startCluster } from "@kubeloom/testing";

@@ -1,4 +1,5 @@
-import { connect, sleep } from "@kubeloom/client";
+import { connect } from "@kubeloom/client";
+import { sleep } from "@kubeloom/client/internal";
 import { HUB_CRDS, registerCluster, SEARCH_PATH, startFleetSearch, type FleetSearch } from "@kubeloom/fleet-search";
 import { inParallel, loadPods, samplePods, startCluster, startEtcd } from "@kubeloom/testing";
 import type { SamplePod, TestCluster } from "@kubeloom/testing";

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { Agent, get, type IncomingMessage } from "node:http";
-import { connect, sleep } from "@kubeloom/client";
+import { connect } from "@kubeloom/client";
+import { sleep } from "@kubeloom/client/internal";
 
 export interface CallerInput {
   /** Of the search API. */

@@ -1,4 +1,4 @@
-import { sleep } from "@kubeloom/client";
+import { sleep } from "@kubeloom/client/internal";
 import { cpuSeconds, retainedBytes } from "../../measure.ts";
 import { progress, report, type Cell } from "../../report.ts";
 import type { BenchOptions } from "../../scenario.ts";

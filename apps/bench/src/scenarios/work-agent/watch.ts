@@ -1,4 +1,4 @@
-import { sleep } from "@kubeloom/client";
+import { sleep } from "@kubeloom/client/internal";
 import { seededRandom } from "@kubeloom/testing";
 import { percentile } from "../../measure.ts";
 import { progress, report } from "../../report.ts";

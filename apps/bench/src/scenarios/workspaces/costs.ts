@@ -1,4 +1,5 @@
-import { Client, sleep, type Kind, type KubeObject } from "@kubeloom/client";
+import { Client, type Kind, type KubeObject } from "@kubeloom/client";
+import { sleep } from "@kubeloom/client/internal";
 import type { ClusterView } from "@kubeloom/multicluster";
 import { seededRandom } from "@kubeloom/testing";
 import { WildcardCache, WorkspaceProvider } from "@kubeloom/wildcard-cache";

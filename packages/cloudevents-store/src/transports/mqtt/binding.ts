@@ -1,4 +1,4 @@
-import { parseJson } from "@kubeloom/client";
+import { parseJson } from "@kubeloom/client/internal";
 import type { IPublishPacket } from "mqtt";
 import { Refusal, type CloudEvent } from "../../protocol/event.ts";
 import { MAX_ATTRIBUTE_BYTES } from "../../protocol/metadata.ts";

@@ -1,6 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { createSecureContext } from "node:tls";
-import { KubeError, messageOf } from "@kubeloom/client";
+import { KubeError } from "@kubeloom/client";
+import { messageOf } from "@kubeloom/client/internal";
 import { parseAllDocuments, visit } from "yaml";
 import { fields, invalid, matching, text, type Shape } from "../../shape.ts";
 import { topicsShape, type Topics } from "./topics.ts";

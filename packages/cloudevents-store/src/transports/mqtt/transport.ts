@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { connect as connectTcp, isIP, type Socket } from "node:net";
 import { connect as connectTls } from "node:tls";
-import { KubeError, messageOf, onAbort, timerMs } from "@kubeloom/client";
+import { KubeError } from "@kubeloom/client";
+import { messageOf, onAbort, timerMs } from "@kubeloom/client/internal";
 import { MqttClient, ReasonCodes, type IConnackPacket, type IPublishPacket } from "mqtt";
 import { Refusal } from "../../protocol/event.ts";
 import type { Connection, Endpoint, Listener, Transport } from "../transport.ts";
