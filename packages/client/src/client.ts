@@ -1,3 +1,4 @@
+import { checkOptions } from "@kubeloom/indexer/internal";
 import { stopOnAbort } from "./abort.ts";
 import { fromClientNode, type KubeConfigLike } from "./config/client-node.ts";
 import type { ClientConfig, Impersonation } from "./config/config.ts";
@@ -25,6 +26,14 @@ export interface ClientOptions extends TransportOptions {
   /** Closes the client. */
   readonly signal?: AbortSignal | undefined;
 }
+
+const CLIENT_OPTIONS = [
+  "deadLinkMs",
+  "userAgent",
+  "onWarning",
+  "rateLimit",
+  "fieldValidation",
+] as const satisfies readonly (keyof ClientOptions)[];
 
 export interface Scope {
   /** Added to the server's URL, such as `/clusters/root`. */
@@ -177,5 +186,7 @@ export class Client implements Requester, AsyncDisposable {
 
 /** A client for a kubeconfig's context, or for the cluster that this pod runs in. It makes no request yet. */
 export async function connect(options: KubeconfigOptions & ClientOptions = {}): Promise<Client> {
-  return new Client(await loadConfig(options), options);
+  const config = await loadConfig(options);
+  checkOptions(options, ["kubeconfig", "context", ...CLIENT_OPTIONS]);
+  return new Client(config, options);
 }

@@ -1,6 +1,12 @@
 export { Client, connect, type ClientOptions, type Scope } from "./client.ts";
 export type { KubeConfigLike } from "./config/client-node.ts";
-export type { ClientConfig, ExecConfig, Impersonation, ProvidedCredentials } from "./config/config.ts";
+export type {
+  ClientConfig,
+  CredentialsCallback,
+  ExecConfig,
+  Impersonation,
+  ProvidedCredentials,
+} from "./config/config.ts";
 export { listContexts, loadConfig, type KubeconfigOptions } from "./config/kubeconfig.ts";
 export type { ApiResource, Discovery, DiscoveryResult } from "./discovery.ts";
 export { ApiError, hasCode, KubeError, type ErrorCode, type ErrorHandler, type Status } from "./errors.ts";
@@ -13,6 +19,6 @@ export { retryOnConflict } from "./retry-on-conflict.ts";
 export type { ByteStream } from "./transport/byte-stream.ts";
 export type { RateLimit } from "./transport/transport.ts";
 export type { WarningHandler } from "./transport/warnings.ts";
-export { edit } from "./wire.ts";
+export { edit, typeOf } from "./wire.ts";
 export type { Editable, KubeObject, ObjectMeta, OwnerReference, Unstructured, Wire } from "./wire.ts";
 export type { ResourceWrite, Write } from "./writes.ts";

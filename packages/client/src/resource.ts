@@ -1,5 +1,5 @@
 import { splitKey } from "@kubeloom/indexer";
-import { checkQuery } from "@kubeloom/indexer/internal";
+import { checkOptions, checkQuery } from "@kubeloom/indexer/internal";
 import { ApiError, hasCode, KubeError, type Status } from "./errors.ts";
 import { encodeBody } from "./exact-integers.ts";
 import { isObject, parseJson } from "./json.ts";
@@ -22,6 +22,19 @@ const PATCH_TYPES = {
   json: "application/json-patch+json",
   strategic: "application/strategic-merge-patch+json",
 };
+
+/** Those of all calls on one object, so that one set of options can serve several. */
+const OBJECT_OPTIONS = [
+  "subresource",
+  "dryRun",
+  "fieldManager",
+  "fieldValidation",
+  "type",
+  "force",
+  "preconditions",
+  "propagationPolicy",
+  "gracePeriodSeconds",
+];
 
 interface Target {
   readonly type: ResolvedName;
@@ -51,21 +64,17 @@ function nameOf(ref: ObjectRef): { namespace?: string | undefined; name?: string
 }
 
 /** What the answer to a write tells of its object. A subresource may answer with another kind, or with a Status. */
-function writeOf(
-  { type, namespace, name }: Target,
-  sent: KubeObject,
-  answer: KubeObject,
-  subresource?: string,
-): ResourceWrite {
+function writeOf({ type, namespace, name }: Target, answer: KubeObject, subresource?: string): ResourceWrite {
   const { uid, resourceVersion } = answer.metadata ?? {};
   const isWhole = !subresource || subresource === "status" || answer.kind === type.kind;
-  return {
-    type,
-    object: isWhole ? answer : { metadata: { namespace, name, uid, resourceVersion } },
-    deleted: subresource === "eviction",
-    subresource,
-    unchanged: resourceVersion !== undefined && resourceVersion === sent.metadata?.resourceVersion,
-  };
+  const object = isWhole ? answer : { metadata: { namespace, name, uid, resourceVersion } };
+  return { type, object, deleted: subresource === "eviction", subresource };
+}
+
+/** A write that was made on condition of one version, and is answered with another, has made that other. */
+function hasMadeVersion(sent: KubeObject, answer: KubeObject): boolean {
+  const condition = sent.metadata?.resourceVersion;
+  return Boolean(condition) && condition !== answer.metadata?.resourceVersion;
 }
 
 /** Reads and writes one resource's objects. They travel as plain JSON, so no field is lost or renamed. */
@@ -215,6 +224,7 @@ export class Resource<T extends KubeObject> {
   async #target(ref: ObjectRef, options: Options.GetOptions, collection = false): Promise<Target> {
     if (!isObject(options as unknown))
       throw new TypeError('Expected an object of options. A namespace belongs in the key, as in "default/name".');
+    checkOptions(options, OBJECT_OPTIONS);
     const { subresource, signal } = options;
     const type = await this.#client.discovery.resolve(this.#name, { signal });
     const { namespace, name } = nameOf(ref);
@@ -260,7 +270,8 @@ export class Resource<T extends KubeObject> {
       if (subresource && hasCode(error, "NOT_FOUND")) await this.#requireSubresource(type, subresource, action, signal);
       throw error;
     }
-    if (!dryRun) this.#announce(writeOf(target, content, answer, subresource));
+    const sent = isNew || hasMadeVersion(content, answer) ? undefined : content;
+    if (!dryRun) this.#announce({ ...writeOf(target, answer, subresource), sent });
     return answer;
   }
 

@@ -86,11 +86,23 @@ export interface KubeObject {
   readonly metadata?: ObjectMeta;
 }
 
-/** Set to true on an object that lacks some of its fields, as under `metadataOnly`. Such a one is never written whole. */
+/**
+ * The field that marks an object which lacks some of its own, and so is never written whole. Under `metadataOnly`,
+ * where the kind is PartialObjectMetadata, it holds the real `apiVersion` and `kind`.
+ */
 export const PARTIAL = "kubeloom/partial";
+
+type TypeMeta = Pick<KubeObject, "apiVersion" | "kind">;
 
 export function isPartial(object: KubeObject): boolean {
   return PARTIAL in object || object.kind === "PartialObjectMetadata";
+}
+
+/** An object's real type, also if it is metadata only. */
+export function typeOf(object: KubeObject): TypeMeta {
+  const { apiVersion, kind } =
+    object.kind === "PartialObjectMetadata" ? ((object as { [PARTIAL]?: TypeMeta })[PARTIAL] ?? object) : object;
+  return { apiVersion, kind };
 }
 
 /** An object whose type was not named. */

@@ -8,8 +8,8 @@ export interface Write {
   readonly object: KubeObject;
   readonly deleted: boolean;
   readonly subresource?: string | undefined;
-  /** The object is known to be as it was, so its version is that of an earlier write. */
-  readonly unchanged?: boolean | undefined;
+  /** What was sent, if the write may have changed nothing. Its version is then that of someone's earlier write. */
+  readonly sent?: object | undefined;
 }
 
 /** A write to an API server. */

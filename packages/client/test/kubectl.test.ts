@@ -5,13 +5,14 @@ import { chmod, lstat, readFile, stat, symlink, writeFile } from "node:fs/promis
 import { createServer as createHttpServer } from "node:http";
 import { createServer } from "node:https";
 import { connect as connectTcp, createServer as createTcpServer } from "node:net";
+import { hostname } from "node:os";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { inspect, promisify } from "node:util";
 import { createCertificateAuthority, kubernetesBinary, listenOnLoopback, startCluster } from "@kubeloom/testing";
 import { condaEnvironment, type TestCluster } from "@kubeloom/testing";
 import { KubeConfig } from "@kubernetes/client-node";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { Client, connect } from "../src/index.ts";
 
 const run = promisify(execFile);
@@ -54,6 +55,15 @@ async function serve(server) {
   onTestFinished(() => void (server.close(), server.closeAllConnections?.()));
   return port;
 }
+
+/** Node's arguments to do the same in a process of its own. */
+const CONNECTING = [
+  "--conditions=@kubeloom/source",
+  "--input-type=module",
+  "--eval",
+  `import { connect } from "${join(import.meta.dirname, "../src/index.ts")}";
+  console.log(await (await connect({ kubeconfig: process.argv[1] })).text("/api"));`,
+];
 
 const answerEmpty = (_, response) => response.end("{}");
 
@@ -158,16 +168,8 @@ test("an IPv6 address is checked against the certificate, also on a Node whose o
     "does not match",
   );
 
-  const script = `import { connect } from "${join(import.meta.dirname, "../src/index.ts")}";
-    console.log(await (await connect({ kubeconfig: process.argv[1] })).text("/api"));`;
   const node = join(await condaEnvironment(["nodejs=26.5"]), "bin/node");
-  const { stdout } = await run(node, [
-    "--conditions=@kubeloom/source",
-    "--input-type=module",
-    "-e",
-    script,
-    kubeconfig,
-  ]);
+  const { stdout } = await run(node, [...CONNECTING, kubeconfig]);
   expect(stdout).toBe("{}\n");
 }, 300_000);
 
@@ -259,12 +261,30 @@ describe("an expired OIDC token", () => {
     expect([await client.text("/api"), state.refreshes]).toEqual(["{}", 1]);
   });
 
-  test("is refreshed in a client-node KubeConfig too", async () => {
+  test("is refreshed in a client-node KubeConfig too, and in the default file that it came from", async () => {
+    const { state, values } = await provider();
+    const kubeconfig = await save(JSON.stringify(values));
+    vi.stubEnv("KUBECONFIG", kubeconfig);
+    onTestFinished(() => void vi.unstubAllEnvs());
     const kubeConfig = new KubeConfig();
-    kubeConfig.loadFromString(JSON.stringify((await provider()).values));
-    await using client = new Client(kubeConfig);
-    expect(await client.text("/api")).toBe("{}");
+    kubeConfig.loadFromDefault();
+    await using first = new Client(kubeConfig);
+    await using second = new Client(kubeConfig);
+    expect(await Promise.all([first.text("/api"), second.text("/api")])).toEqual(["{}", "{}"]);
     expect(kubeConfig.getCurrentUser().authProvider.config["refresh-token"]).toBe("hunter2-1");
+    await bothConnect(kubeconfig);
+    expect(state.refreshes).toBe(1);
+  });
+
+  test("leaves the kubeconfig whole when the disk has no room, and passes a dead process's lock", async () => {
+    const content = JSON.stringify((await provider()).values);
+    const kubeconfig = await save(content);
+    const { stdout: deadPid } = await run("sh", ["-c", "printf $$"]);
+    await writeFile(`${kubeconfig}.kubeloom-lock`, `${hostname()} ${deadPid}`);
+    const limited = ["-c", 'ulimit -f 1; trap "" XFSZ; exec "$@"', "sh", process.execPath];
+    const { stdout, stderr } = await run("sh", [...limited, ...CONNECTING, kubeconfig], { timeout: 30_000 });
+    expect([stdout, await readFile(kubeconfig, "utf8")]).toEqual(["{}\n", content]);
+    expect(stderr).toContain("cannot save the new OIDC tokens");
   });
 
   test("that cannot be refreshed is an error that holds no token", async () => {

@@ -120,6 +120,8 @@ test("selectors may be objects, and a wrong argument is an error", async () => {
     [() => configMaps.get("a", namespace), "belongs in the key"],
     [() => configMaps.delete(undefined), "Name an object"],
     [() => client.request("/api", { query: { limit: {} } }), 'parameter "limit"'],
+    [() => configMaps.delete(`${namespace}/a`, { dryrun: true }), 'no option "dryrun"'],
+    [() => connect({ kubeconfig: cluster.kubeconfig, contxt: "a" }), 'no option "contxt"'],
     [() => connect(cluster.kubeconfig), "{ kubeconfig: path }"],
   ])
     await expect(call()).rejects.toThrow(why);

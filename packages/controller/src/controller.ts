@@ -1,5 +1,6 @@
 import type { Kind, KubeObject, Unstructured, Write } from "@kubeloom/client";
 import { describeKind, onAbort } from "@kubeloom/client/internal";
+import { checkOptions } from "@kubeloom/indexer/internal";
 import type { InformerPool, InformerStatus, ReadyOptions } from "@kubeloom/informer";
 import type { AddOptions } from "@kubeloom/workqueue";
 import type { Feed, FeedEvent, Filter } from "./feed.ts";
@@ -62,6 +63,20 @@ export interface ControllerStatus {
   readonly sources: readonly WatchStatus[];
 }
 
+const OPTIONS = [
+  "for",
+  "reconcile",
+  "name",
+  "pool",
+  "filter",
+  "owns",
+  "logger",
+  "concurrency",
+  "timeoutMs",
+  "debounceMs",
+  "rateLimiter",
+] satisfies (keyof ControllerOptions<KubeObject>)[];
+
 function isFeed<T extends KubeObject>(target: Watchable<T>): target is Feed<T> {
   return typeof (target as Partial<Feed<T>> | undefined)?.subscribe === "function";
 }
@@ -80,6 +95,7 @@ export class Controller<T extends KubeObject = Unstructured> implements AsyncDis
   #started = false;
 
   constructor(options: ControllerOptions<T>) {
+    checkOptions(options, OPTIONS);
     const primary = options.for;
     const type = primary && !isFeed(primary) ? primary : undefined;
     const name = options.name ?? (type?.kind ?? type?.resource)?.toLowerCase();

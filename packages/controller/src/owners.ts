@@ -1,4 +1,4 @@
-import type { KubeObject } from "@kubeloom/client";
+import { typeOf, type KubeObject } from "@kubeloom/client";
 import { groupOf } from "@kubeloom/client/internal";
 import { joinClusterKey, joinKey } from "@kubeloom/indexer";
 import { controllerOf } from "./helpers/owner-references.ts";
@@ -18,11 +18,12 @@ export class Owners {
     this.#kind = type?.kind;
   }
 
-  learn({ apiVersion = "", kind, metadata }: KubeObject): void {
+  learn(owner: KubeObject): void {
     if (this.#seen) return;
     this.#seen = true;
-    this.#namespaced = Boolean(metadata?.namespace);
-    // A metadata-only object does not tell its kind.
+    this.#namespaced = Boolean(owner.metadata?.namespace);
+    const { apiVersion = "", kind } = typeOf(owner);
+    // A transform may have dropped a metadata-only object's real type.
     if (kind === "PartialObjectMetadata") return;
     this.#group ??= groupOf(apiVersion);
     this.#kind ??= kind;

@@ -1,5 +1,3 @@
-import { isObject } from "@kubeloom/client/internal";
-
 export interface ReconcileContext {
   /** Aborts at the timeout, when leadership is lost, or when a shutdown runs out of time. Pass it to what you await. */
   readonly signal: AbortSignal;
@@ -26,16 +24,17 @@ export type Outcome = "success" | "requeue_after" | "requeue" | "error" | "termi
 /** What a result asks for. Anything else throws, so that a misspelt wish for another run is never taken for done. */
 export function outcomeOf(result: ReconcileResult): "success" | "requeue_after" | "requeue" {
   if (result === undefined || result === null) return "success";
-  const given = isObject(result as unknown) ? Object.keys(result) : undefined;
+  const isPlain = [Object.prototype, null].includes(Object.getPrototypeOf(result) as object | null);
+  const given = isPlain ? Object.keys(result) : undefined;
   const unknown = given?.filter((field) => field !== "retry" && field !== "requeueAfterMs");
   const { retry = false, requeueAfterMs } = result;
   const hasBadDelay =
     requeueAfterMs !== undefined && (typeof requeueAfterMs !== "number" || Number.isNaN(requeueAfterMs));
   if (!unknown || unknown.length > 0 || typeof retry !== "boolean" || hasBadDelay) {
     // Only names are quoted: the result may be a Secret that a write returned.
-    const what = given ? `{ ${given.slice(0, 5).join(", ")} }` : `a value of type ${typeof result}`;
+    const what = given ? `{ ${given.slice(0, 5).join(", ")} }` : `a value of type ${result.constructor.name}`;
     throw new TypeError(
-      `A reconciler returned ${what}. Return nothing when done, { requeueAfterMs: number } to run again then, or { retry: true } to back off.`,
+      `A reconciler returned ${what}. Return nothing when done, { requeueAfterMs: number } to run again then, or { retry: true } to back off. Throw an error instead of returning it.`,
     );
   }
   if (retry) return "requeue";

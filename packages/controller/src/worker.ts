@@ -4,9 +4,10 @@ import type { InformerEvent } from "@kubeloom/informer";
 import { exponentialBackoff, WorkQueue, type AddOptions, type RateLimiter } from "@kubeloom/workqueue";
 import { refreshOnRead } from "./fresh-signal.ts";
 import type { Logger } from "./logger.ts";
+import { OwnChanges } from "./own-changes.ts";
 import { outcomeOf, TerminalError } from "./reconcile.ts";
 import type { ControllerObserver, Outcome, Reconciler, ReconcileResult } from "./reconcile.ts";
-import { OwnChanges, Run } from "./run.ts";
+import { Run } from "./run.ts";
 
 export interface WorkerOptions {
   readonly reconcile: Reconciler;
@@ -50,7 +51,7 @@ export class Worker {
   readonly #options: WorkerOptions;
   readonly #host: WorkerHost;
   readonly #running = new Map<string, Run>();
-  /** For each key whose last run wrote and then failed. */
+  /** For each key that has written, and failed since. */
   readonly #failedRuns = new Map<string, { readonly changes: OwnChanges; readonly gaveUp: boolean }>();
 
   constructor(options: WorkerOptions, host: WorkerHost) {
@@ -88,10 +89,10 @@ export class Worker {
   changed(key: string, event: InformerEvent<KubeObject>): void {
     if (this.#running.get(key)?.defer(event)) return;
     const failedRun = this.#failedRuns.get(key);
-    const cause = failedRun?.changes.causeOf(event);
-    if (!cause) this.queue.add(key, priorityOf(event));
-    // It may yet be another's change that looks like ours, and a key that has given up has no retry to find that.
-    else if (cause === "object" && failedRun?.gaveUp) this.queue.add(key, { delayMs: SECOND_LOOK_MS });
+    const isOwn = failedRun?.changes.isOwn(event);
+    if (!isOwn) this.queue.add(key, priorityOf(event));
+    // If it is another's change after all, a key that has given up has no retry that would find it.
+    else if (isOwn === "likely" && failedRun?.gaveUp) this.queue.add(key, { delayMs: SECOND_LOOK_MS });
   }
 
   async #handle(key: string, priority: number, signal: AbortSignal): Promise<void> {
@@ -131,9 +132,12 @@ export class Worker {
   #conclude(key: string, run: Run, outcome: Outcome): void {
     const { writes, events } = run.end();
     const hasFailed = outcome !== "success" && outcome !== "requeue_after";
-    if (hasFailed && writes.length > 0)
-      this.#failedRuns.set(key, { changes: new OwnChanges(writes), gaveUp: outcome === "terminal_error" });
-    else this.#failedRuns.delete(key);
+    if (!hasFailed) this.#failedRuns.delete(key);
+    else if (writes.length > 0 || this.#failedRuns.has(key)) {
+      const changes = this.#failedRuns.get(key)?.changes ?? new OwnChanges();
+      if (writes.length > 0) changes.addRun(writes);
+      this.#failedRuns.set(key, { changes, gaveUp: outcome === "terminal_error" });
+    }
     const shown = writes.length > 0 && this.#host.writesShown(writes, key);
     if (shown) this.queue.hold(key, shown);
     for (const event of events) this.changed(key, event);

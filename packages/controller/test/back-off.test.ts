@@ -1,7 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { createInformer } from "@kubeloom/informer";
 import { describe, expect, test } from "vitest";
 import { patchStatus, TerminalError, withFinalizer, withOwner } from "../src/index.ts";
 import { ConfigMap, useCluster } from "./support.ts";
+import { Website } from "./website/website.ts";
 
 const setUp = useCluster();
 const AN_HOUR = () => 3_600_000;
@@ -49,22 +51,68 @@ describe("a reconciler's own write", () => {
     await restsAt(3);
   });
 
-  test("that changes nothing does not hide the change whose version it is answered with", async () => {
+  test.each([
+    [{ spec: { replicas: 2 } }, "", { status: { same: 1 } }, "status"],
+    [{ spec: { replicas: 2 } }, "", { metadata: { labels: { same: "1" } } }, undefined],
+    [{ spec: { replicas: 2 } }, "", [{ op: "replace", path: "/spec/image", value: "a" }], undefined],
+    [{ status: { approved: true } }, "/status", { status: { same: 1 } }, "status"],
+  ])("that changes nothing does not hide %j, whose version it gets", async (theirs, suffix, ours, subresource) => {
     const { cluster, namespace, websites, createSite, controllerOf } = await setUp();
-    await websites.patch(await createSite("a"), { status: { same: 1 } }, { subresource: "status" });
+    const site = await createSite("a", { labels: { same: "1" } });
+    await websites.patch(site, { status: { same: 1 } }, { subresource: "status" });
     let runs = 0;
     const controller = controllerOf({
       rateLimiter: AN_HOUR,
       async reconcile(key) {
         if (++runs > 1) return;
-        const path = `/apis/example.com/v1/namespaces/${namespace}/websites/a`;
-        await cluster.request("PATCH", path, { spec: { replicas: 2 } });
-        await websites.patch(key, { status: { same: 1 } }, { subresource: "status" });
+        await cluster.request("PATCH", `/apis/example.com/v1/namespaces/${namespace}/websites/a${suffix}`, theirs);
+        await websites.patch(key, ours, { subresource });
         await fail();
       },
     });
     void controller.run();
     await expect.poll(() => runs).toBe(2);
+  });
+
+  test("that begins a deletion does not hide its end", async () => {
+    const { cluster, client, namespace, createSite, controllerOf } = await setUp();
+    const metadata = { name: "child", finalizers: ["example.com/theirs"] };
+    const child = await client.resource(ConfigMap).create(withOwner({ metadata }, await createSite("a")));
+    let runs = 0;
+    const controller = controllerOf({
+      owns: [ConfigMap],
+      rateLimiter: AN_HOUR,
+      async reconcile() {
+        if (++runs === 1) await client.resource(ConfigMap).delete(child);
+        return { retry: true };
+      },
+    });
+    void controller.run();
+    await expect.poll(() => [runs, controller.status.running]).toEqual([1, 0]);
+    await cluster.request("PATCH", `/api/v1/namespaces/${namespace}/configmaps/child`, {
+      metadata: { finalizers: null },
+    });
+    await expect.poll(() => runs).toBe(2);
+  });
+
+  test("is known when its event comes only during a later run", async () => {
+    const { client, proxy, namespace, websites, createSite, controllerOf } = await setUp();
+    await createSite("a");
+    await using informer = createInformer(client, Website, { namespace });
+    let runs = 0;
+    const controller = controllerOf({
+      name: "late",
+      pool: undefined,
+      for: informer,
+      rateLimiter: (failures) => (failures < 3 ? 1 : AN_HOUR()),
+      reconcile: (key) => websites.patch(key, { status: { run: ++runs } }, { subresource: "status" }).then(fail),
+    });
+    await controller.ready();
+    proxy.watchDelayMs = 500;
+    void controller.run();
+    await informer.until(() => informer.list()[0].status?.run >= 3);
+    await sleep(100);
+    expect(runs).toBe(3);
   });
 
   test("holds its own key, and no other", async () => {
@@ -94,21 +142,26 @@ describe("a reconciler's own write", () => {
   });
 });
 
-test.each([{ requeue: true }, { requeueAfter: 5 }, { requeueAfterMs: "5" }, { requeueAfterMs: NaN }, 5000, true])(
-  "the result %j is an error that names the right ones",
-  async (result) => {
-    const { websites, createSite, controllerOf, logged } = await setUp();
-    const site = await createSite("a", { finalizers: ["example.com/ours"] });
-    void controllerOf({ rateLimiter: AN_HOUR, reconcile: () => result }).run();
-    const advice = /{ requeueAfterMs: number }.*{ retry: true }/;
-    await expect.poll(() => logged[0]?.err.message).toMatch(advice);
+test.each([
+  { requeue: true },
+  { requeueAfter: 5 },
+  { requeueAfterMs: "5" },
+  { requeueAfterMs: NaN },
+  5000,
+  true,
+  new Error("x"),
+])("the result %j is an error that names the right ones", async (result) => {
+  const { websites, createSite, controllerOf, logged } = await setUp();
+  const site = await createSite("a", { finalizers: ["example.com/ours"] });
+  void controllerOf({ rateLimiter: AN_HOUR, reconcile: () => result }).run();
+  const advice = /{ requeueAfterMs: number }.*{ retry: true }/;
+  await expect.poll(() => logged[0]?.err.message).toMatch(advice);
 
-    await websites.delete(site);
-    const cleaning = withFinalizer(websites, await websites.get(site), "example.com/ours", { cleanup: () => result });
-    await expect(cleaning).rejects.toThrow(advice);
-    expect(await websites.find(site)).toBeDefined();
-  },
-);
+  await websites.delete(site);
+  const cleaning = withFinalizer(websites, await websites.get(site), "example.com/ours", { cleanup: () => result });
+  await expect(cleaning).rejects.toThrow(advice);
+  expect(await websites.find(site)).toBeDefined();
+});
 
 test("no depth is kept for a priority that is no longer in use", async () => {
   const { controllerOf } = await setUp();

@@ -176,6 +176,7 @@ describe("a controller", () => {
     const { pool } = await setUp();
     const reconcile = () => {};
     expect(() => new Controller({ for: Website, reconcile })).toThrow("needs `pool: new InformerPool(client)`");
+    expect(() => new Controller({ pool, for: Website, namespace: "a", reconcile })).toThrow('no option "namespace"');
     expect(() => new Controller({ reconcile })).toThrow("needs a `name`");
     expect(() => new Controller({ pool, for: Website })).toThrow("needs a `reconcile` function");
     expect(() => new Controller({ pool, name: "a", owns: [Secret], reconcile })).toThrow("has no `for`");

@@ -1,4 +1,4 @@
 // What kubeloom's other packages share with this one. It may change in any release.
 export { formatFieldSelector, parseFieldSelector } from "./field-selector.ts";
 export { formatLabelSelector } from "./label-selector.ts";
-export { checkNamespace, checkQuery } from "./query.ts";
+export { checkNamespace, checkOptions, checkQuery } from "./query.ts";

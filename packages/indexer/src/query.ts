@@ -19,9 +19,21 @@ export interface Term {
   readonly accepts: (value: string | undefined) => boolean;
 }
 
-const QUERY_FIELDS = ["namespace", "labelSelector", "fieldSelector"];
-/** What may stand beside a query: the options of a read, and the context of a job that is passed on for its signal. */
-const COMPANION_FIELDS = ["signal", "metadataOnly", "failures", "priority"];
+const QUERY_FIELDS = ["namespace", "labelSelector", "fieldSelector", "metadataOnly"];
+/** What a job's context holds, which is often passed on whole for its signal. */
+const CONTEXT_FIELDS = ["signal", "failures", "priority"];
+
+/** Throws unless this is an object of known options. A misspelt one would quietly widen a read or a write. */
+export function checkOptions(options: object, known: readonly string[]): void {
+  if (typeof options !== "object" || options === null || Symbol.iterator in options) {
+    const given = Array.isArray(options) ? "an array" : `a value of type ${typeof options}`;
+    throw new TypeError(`Expected options such as { ${known.slice(0, 2).join(", ")} }, not ${given}.`);
+  }
+  for (const name in options) {
+    if (known.includes(name) || CONTEXT_FIELDS.includes(name)) continue;
+    throw new TypeError(`There is no option "${name}". The options are ${known.join(", ")}.`);
+  }
+}
 
 /** Throws unless this is a namespace's name. A server answers a list in any other with no objects, and no error. */
 export function checkNamespace(namespace: string): void {
@@ -32,15 +44,8 @@ export function checkNamespace(namespace: string): void {
 }
 
 /** Throws for an argument that would otherwise select everything, or nothing. `others` names further known options. */
-export function checkQuery(query: Query, others: readonly string[] = []): void {
-  if (typeof query !== "object" || query === null || Symbol.iterator in query) {
-    const given = JSON.stringify(query) ?? `a ${typeof query}`;
-    throw new TypeError(`Expected options such as { namespace, labelSelector }, not ${given}.`);
-  }
-  for (const name in query) {
-    if (QUERY_FIELDS.includes(name) || COMPANION_FIELDS.includes(name) || others.includes(name)) continue;
-    throw new TypeError(`There is no option "${name}". The options are ${[...QUERY_FIELDS, ...others].join(", ")}.`);
-  }
+export function checkQuery(query: Query, others?: readonly string[]): void {
+  checkOptions(query, others ? [...QUERY_FIELDS, ...others] : QUERY_FIELDS);
   if (query.namespace) checkNamespace(query.namespace);
 }
 

@@ -75,9 +75,7 @@ describe.each([
     const named = follow({ ...options, fieldSelector: "metadata.name=b", metadataOnly: true });
     await Promise.all([selected.informer.ready(), named.informer.ready()]);
     expect(selected.informer.list()[0].metadata).not.toHaveProperty("managedFields");
-    expect(named.informer.list()).toMatchObject([
-      { ...ConfigMap, "kubeloom/partial": true, metadata: { managedFields: [{}] } },
-    ]);
+    expect(named.informer.list()).toMatchObject([{ kind: "PartialObjectMetadata", metadata: { managedFields: [{}] } }]);
     await update("b", "2", { app: "web" });
     await update("a", "2", { app: "db" });
     await selected.sees("add a=1", "add b=2", "delete a=1");

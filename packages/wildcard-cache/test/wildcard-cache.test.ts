@@ -161,7 +161,12 @@ describe("informers", () => {
     const cache = open();
     const view = cache.cluster(a.name);
     const [slim] = await view.list(Widget, { metadataOnly: true });
-    expect(slim).toEqual({ ...Widget, "kubeloom/partial": true, metadata: expect.anything() });
+    expect(slim).toEqual({
+      apiVersion: "meta.k8s.io/v1",
+      kind: "PartialObjectMetadata",
+      "kubeloom/partial": Widget,
+      metadata: expect.anything(),
+    });
     expect(cache.informers).toHaveLength(1);
     const outright = { apiVersion: Widget.apiVersion, resource: "widgets", namespaced: true };
     expect(await view.get(Widget, "default/w")).toBe(await view.get(outright, "default/w"));

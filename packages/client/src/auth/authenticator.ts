@@ -63,7 +63,9 @@ export class Authenticator {
   async current(signal: AbortSignal | undefined): Promise<Credentials> {
     const { username, password = "", credentials } = this.#config;
     const loaded = this.#loaded && Date.now() < this.#loaded.expiresAt ? this.#loaded : await this.#reload(signal);
-    const provided: ProvidedCredentials = credentials ? await abortable(Promise.resolve(credentials()), signal) : {};
+    const provided: ProvidedCredentials = credentials
+      ? await abortable(Promise.resolve(credentials({ signal: this.#closed })), signal)
+      : {};
     const token = (provided.token ?? loaded.token)?.trim();
     if (token && /[^\x20-\x7e]/.test(token)) {
       throw new KubeError("CREDENTIALS_FAILED", "The token holds a line break or another character that HTTP forbids.");

@@ -1,6 +1,7 @@
-import { fromBase64, parseUrl, type ProvidedCredentials } from "../config/config.ts";
+import { fromBase64, parseUrl, type CredentialsCallback } from "../config/config.ts";
 import { ApiError, KubeError, messageOf } from "../errors.ts";
 import { parseJson } from "../json.ts";
+import { SharedWork } from "../shared-work.ts";
 import { readText } from "../transport/byte-stream.ts";
 import { isLoopback } from "../transport/proxy.ts";
 import { Transport } from "../transport/transport.ts";
@@ -25,7 +26,8 @@ export interface OidcStore {
   readonly initial: OidcSettings;
   read(): Promise<OidcSettings | undefined>;
   save(tokens: OidcTokens): Promise<void>;
-  exclusively<T>(work: () => Promise<T>): Promise<T>;
+  /** The signal ends the wait for a turn, not the work. */
+  exclusively<T>(work: () => Promise<T>, signal: AbortSignal): Promise<T>;
 }
 
 /** By `Date.now()`; 0 for a token that is missing or no JWT. */
@@ -96,12 +98,12 @@ async function redeem(settings: OidcSettings): Promise<OidcTokens> {
 }
 
 /** Gives the id-token, and refreshes it once it has expired. A refresh is never cut short, as that could lose its tokens. */
-export function oidcCredentials(store: OidcStore): () => Promise<ProvidedCredentials> {
+export function oidcCredentials(store: OidcStore): CredentialsCallback {
   let settings = store.initial;
   let expiresAt = usableUntil(settings["id-token"]);
   /** What the store held when we last looked. Tokens that could not be saved are newer than that. */
   let lastStored = JSON.stringify(settings);
-  let refreshing: Promise<void> | undefined;
+  let refreshing: SharedWork<void> | undefined;
 
   async function refresh(): Promise<void> {
     const stored = await store.read();
@@ -119,10 +121,12 @@ export function oidcCredentials(store: OidcStore): () => Promise<ProvidedCredent
     expiresAt = usableUntil(settings["id-token"]);
   }
 
-  return async () => {
+  return async ({ signal }) => {
     if (Date.now() >= expiresAt) {
-      refreshing ??= store.exclusively(refresh).finally(() => (refreshing = undefined));
-      await refreshing.catch((cause: unknown) => {
+      if (!refreshing || refreshing.over)
+        refreshing = new SharedWork((unwanted) => store.exclusively(refresh, unwanted));
+      await refreshing.wait(signal).catch((cause: unknown) => {
+        signal.throwIfAborted();
         const message = `The OIDC id-token in ${store.description} has expired and cannot be refreshed: ${messageOf(cause)}`;
         throw new KubeError("CREDENTIALS_FAILED", message, { cause });
       });

@@ -1,6 +1,13 @@
-import { oidcCredentials } from "../auth/oidc.ts";
+import { oidcCredentials, type OidcStore } from "../auth/oidc.ts";
 import { KubeError } from "../errors.ts";
-import { fromBase64, type ClientConfig, type ExecConfig, type ProvidedCredentials } from "./config.ts";
+import {
+  fromBase64,
+  type ClientConfig,
+  type CredentialsCallback,
+  type ExecConfig,
+  type ProvidedCredentials,
+} from "./config.ts";
+import { findOidcInKubeconfigs } from "./oidc-store.ts";
 
 type Maybe<T> = T | null | undefined;
 
@@ -39,15 +46,31 @@ export async function askClientNode(kubeConfig: KubeConfigLike): Promise<Provide
   return { token, cert: options.cert?.toString(), key: options.key?.toString() };
 }
 
-/** client-node's own OIDC refresh fails. The new tokens go into the KubeConfig, which knows no file. */
-function oidcInMemory(settings: Record<string, string | undefined>): () => Promise<ProvidedCredentials> {
-  return oidcCredentials({
-    description: "the KubeConfig",
-    initial: { ...settings },
-    read: async () => ({ ...settings }),
-    save: async (tokens) => void Object.assign(settings, tokens),
-    exclusively: (work) => work(),
-  });
+const oidcBySettings = new WeakMap<object, CredentialsCallback>();
+
+/**
+ * client-node's own OIDC refresh fails. The new tokens go into the KubeConfig. That does not know its file, which is
+ * looked for where kubectl would look, so that kubectl is not left with a spent refresh token.
+ */
+function oidcOf(settings: Record<string, string | undefined>): CredentialsCallback {
+  let file: OidcStore | undefined;
+  const credentials =
+    oidcBySettings.get(settings) ??
+    oidcCredentials({
+      description: "the KubeConfig",
+      initial: { ...settings },
+      read: async () => (await file?.read()) ?? { ...settings },
+      async save(tokens) {
+        Object.assign(settings, tokens);
+        await file?.save(tokens);
+      },
+      async exclusively(work, signal) {
+        file ??= await findOidcInKubeconfigs(settings["refresh-token"] ?? "").catch(() => undefined);
+        return file ? file.exclusively(work, signal) : work();
+      },
+    });
+  oidcBySettings.set(settings, credentials);
+  return credentials;
 }
 
 export function fromClientNode(kubeConfig: KubeConfigLike): ClientConfig {
@@ -62,7 +85,7 @@ export function fromClientNode(kubeConfig: KubeConfigLike): ClientConfig {
     (user.exec && internals.execAuth?.policy) ||
     internals.custom_authenticators?.length,
   );
-  const oidc = user.authProvider?.name === "oidc" && oidcInMemory(user.authProvider.config ?? {});
+  const oidc = user.authProvider?.name === "oidc" && oidcOf(user.authProvider.config ?? {});
   return {
     server: cluster.server,
     namespace: kubeConfig.getContextObject(kubeConfig.getCurrentContext())?.namespace?.trim(),

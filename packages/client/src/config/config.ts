@@ -19,6 +19,11 @@ export interface ProvidedCredentials {
   readonly key?: string | undefined;
 }
 
+/** The signal aborts when the client closes. */
+export type CredentialsCallback = (context: {
+  readonly signal: AbortSignal;
+}) => ProvidedCredentials | Promise<ProvidedCredentials>;
+
 /** How to reach one API server. Certificates and keys are PEM text. Files are read again as they change. */
 export interface ClientConfig {
   /** An http or https URL, which may have a path. */
@@ -43,7 +48,7 @@ export interface ClientConfig {
   readonly keyFile?: string | undefined;
   readonly exec?: ExecConfig | undefined;
   /** Asked before each request, so it should cache. */
-  readonly credentials?: (() => ProvidedCredentials | Promise<ProvidedCredentials>) | undefined;
+  readonly credentials?: CredentialsCallback | undefined;
   readonly impersonate?: Impersonation | undefined;
 }
 

@@ -1,5 +1,6 @@
 import { readFile } from "node:fs/promises";
-import { dirname, resolve } from "node:path";
+import { homedir } from "node:os";
+import { delimiter, dirname, join, resolve } from "node:path";
 import { KubeError } from "../errors.ts";
 import { parseYaml } from "../yaml.ts";
 
@@ -73,6 +74,12 @@ export class Section {
   sections(field: string): Section[] {
     return this.#list(field).map((value, at) => new Section(value, this.origin, `${this.#join(field)}[${at}]`));
   }
+}
+
+/** The file that was named, else those in `KUBECONFIG`, else ~/.kube/config. */
+export function kubeconfigPaths(named: string | undefined): string[] {
+  const listed = named ? [named] : (process.env.KUBECONFIG ?? "").split(delimiter).filter(Boolean);
+  return listed.length > 0 ? listed.map((path) => resolve(path)) : [join(homedir(), ".kube", "config")];
 }
 
 /** Returns undefined if there is no such file. As with kubectl, only its first document counts. */

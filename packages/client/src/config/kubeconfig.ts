@@ -1,12 +1,11 @@
 import { readFile } from "node:fs/promises";
 import { isIPv6 } from "node:net";
-import { homedir } from "node:os";
-import { delimiter, join, resolve } from "node:path";
+import { delimiter } from "node:path";
 import { oidcCredentials } from "../auth/oidc.ts";
 import { KubeError } from "../errors.ts";
 import { askClientNode } from "./client-node.ts";
 import { fromBase64, type ClientConfig, type ExecConfig, type Impersonation } from "./config.ts";
-import { readKubeconfigFile, Section } from "./kubeconfig-file.ts";
+import { kubeconfigPaths, readKubeconfigFile, Section } from "./kubeconfig-file.ts";
 import { oidcInKubeconfig } from "./oidc-store.ts";
 
 const SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount";
@@ -16,11 +15,6 @@ export interface KubeconfigOptions {
   readonly kubeconfig?: string | undefined;
   /** The default is the current context. */
   readonly context?: string | undefined;
-}
-
-function candidates(kubeconfig: string | undefined): string[] {
-  const listed = kubeconfig ? [kubeconfig] : (process.env.KUBECONFIG ?? "").split(delimiter).filter(Boolean);
-  return listed.length > 0 ? listed.map((path) => resolve(path)) : [join(homedir(), ".kube", "config")];
 }
 
 async function readAll(paths: readonly string[]): Promise<Section[]> {
@@ -110,7 +104,7 @@ async function inCluster(host: string): Promise<ClientConfig> {
 
 /** The names of a kubeconfig's contexts. */
 export async function listContexts({ kubeconfig }: KubeconfigOptions = {}): Promise<string[]> {
-  const paths = candidates(kubeconfig);
+  const paths = kubeconfigPaths(kubeconfig);
   const files = await readAll(paths);
   if (files.length === 0) throw notFound(paths);
   return [...merged(files, "context").keys()];
@@ -121,7 +115,7 @@ export async function loadConfig(options: KubeconfigOptions = {}): Promise<Clien
   // A bare path would be ignored, and the default cluster taken for the one that was meant.
   if (typeof options !== "object") throw new TypeError("Give a kubeconfig's path as { kubeconfig: path }.");
   const { kubeconfig, context: wanted } = options;
-  const paths = candidates(kubeconfig);
+  const paths = kubeconfigPaths(kubeconfig);
   const files = await readAll(paths);
   const host = process.env.KUBERNETES_SERVICE_HOST;
   const isBlank = files.every((file) => file.sections("clusters").length === 0);

@@ -1,13 +1,18 @@
 import { randomUUID } from "node:crypto";
-import { chmod, chown, open, readFile, realpath, rename, rm, stat, writeFile } from "node:fs/promises";
+import { chmod, chown, readFile, realpath, rename, rm, stat, writeFile } from "node:fs/promises";
+import { hostname } from "node:os";
 import { sleep } from "../abort.ts";
 import type { OidcSettings, OidcStore, OidcTokens } from "../auth/oidc.ts";
 import { decodeText } from "../text.ts";
 import { parseYaml } from "../yaml.ts";
-import { readKubeconfigFile, Section } from "./kubeconfig-file.ts";
+import { kubeconfigPaths, readKubeconfigFile, Section } from "./kubeconfig-file.ts";
 
 /** Longer than a refresh may take. A lock of this age was left by a process that died. */
 const ABANDONED_LOCK_MS = 60_000;
+
+function codeOf(error: unknown): string {
+  return (error as NodeJS.ErrnoException).code ?? "";
+}
 
 function settingsOf(provider: Section): OidcSettings {
   const config = provider.section("config");
@@ -30,9 +35,11 @@ async function replaceFile(file: string, content: string): Promise<void> {
     await chown(temporary, uid, gid);
     await chmod(temporary, mode);
     await rename(temporary, target);
-  } catch {
+  } catch (error) {
     await rm(temporary, { force: true });
-    // A file that is mounted by itself, or whose folder is not ours, can only be written in place.
+    // A file that is mounted by itself, or whose folder is not ours, can only be written in place. After any other
+    // failure, such as a full disk, that would destroy it.
+    if (!["EACCES", "EPERM", "EROFS", "EBUSY"].includes(codeOf(error))) throw error;
     await writeFile(target, content);
   }
 }
@@ -51,19 +58,29 @@ async function saveTokens(file: string, user: string, tokens: OidcTokens): Promi
   await replaceFile(file, documents.map(format).join("---\n"));
 }
 
-/** False if another holds the lock. Where none can be made, as beside a read-only file, there is nothing to guard. */
-async function tryLock(lock: string): Promise<boolean> {
+async function isAbandoned(lock: string): Promise<boolean> {
+  const [{ mtimeMs }, holder] = await Promise.all([stat(lock), readFile(lock, "utf8")]);
+  if (Date.now() - mtimeMs >= ABANDONED_LOCK_MS) return true;
+  const [host, pid] = holder.split(" ");
   try {
-    await (await open(lock, "wx")).close();
-    return true;
+    // Signal 0 only asks whether the process exists.
+    if (host === hostname()) process.kill(Number(pid), 0);
+    return false;
   } catch (error) {
-    if ((error as NodeJS.ErrnoException).code !== "EEXIST") return true;
-    const held = await stat(lock).catch(() => undefined);
-    if (!held || Date.now() - held.mtimeMs < ABANDONED_LOCK_MS) return false;
-    return rm(lock).then(
-      () => false,
-      () => true,
-    );
+    return codeOf(error) === "ESRCH";
+  }
+}
+
+/** Returns when the lock is ours, or none can be made: beside a read-only file there is nothing to guard. */
+async function takeLock(lock: string, signal: AbortSignal): Promise<void> {
+  for (;;) {
+    try {
+      if (await isAbandoned(lock).catch(() => false)) await rm(lock, { force: true });
+      return await writeFile(lock, `${hostname()} ${process.pid}`, { flag: "wx" });
+    } catch (error) {
+      if (codeOf(error) !== "EEXIST") return;
+    }
+    await sleep(50, signal);
   }
 }
 
@@ -78,11 +95,24 @@ export function oidcInKubeconfig(provider: Section, user: string): OidcStore {
       return current && settingsOf(current);
     },
     save: (tokens) => saveTokens(file, user, tokens),
-    async exclusively(work) {
+    async exclusively(work, signal) {
       // Not kubectl's own lock: that would stop kubectl for good if we died while holding it.
       const lock = `${await realpath(file).catch(() => file)}.kubeloom-lock`;
-      while (!(await tryLock(lock))) await sleep(50);
+      await takeLock(lock, signal);
       return work().finally(() => rm(lock, { force: true }).catch(() => {}));
     },
   };
+}
+
+/** The entry with this refresh token in the files that kubectl reads by default, if there is one. */
+export async function findOidcInKubeconfigs(refreshToken: string): Promise<OidcStore | undefined> {
+  for (const path of kubeconfigPaths(undefined)) {
+    const kubeconfig = await readKubeconfigFile(path);
+    for (const user of kubeconfig?.sections("users") ?? []) {
+      const provider = user.section("user").section("auth-provider");
+      if (settingsOf(provider)["refresh-token"] === refreshToken)
+        return oidcInKubeconfig(provider, user.text("name") ?? "");
+    }
+  }
+  return undefined;
 }

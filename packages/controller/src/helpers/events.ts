@@ -1,5 +1,13 @@
 import { randomBytes } from "node:crypto";
-import { ApiError, hasCode, type Client, type KubeObject, type Resource, type Unstructured } from "@kubeloom/client";
+import {
+  ApiError,
+  hasCode,
+  typeOf,
+  type Client,
+  type KubeObject,
+  type Resource,
+  type Unstructured,
+} from "@kubeloom/client";
 import { sleep, stopOnAbort } from "@kubeloom/client/internal";
 import { exponentialBackoff } from "@kubeloom/workqueue";
 import { errorsToStderr, type Logger } from "../logger.ts";
@@ -78,7 +86,7 @@ export class EventRecorder implements AsyncDisposable {
     const { name = "", namespace, uid } = about.metadata ?? {};
     const message = fullMessage.slice(0, MAX_MESSAGE).toWellFormed();
     const now = performance.now();
-    const subject = JSON.stringify([about.kind, namespace, name, uid, type]);
+    const subject = JSON.stringify([typeOf(about).kind, namespace, name, uid, type]);
     const history = this.#histories.get(subject) ?? {
       tokens: BURST,
       countedAt: now,
@@ -108,7 +116,7 @@ export class EventRecorder implements AsyncDisposable {
     const { component, logger = errorsToStderr } = this.#options;
     const event = {
       metadata: { name: series.name, namespace: namespace ?? "default" },
-      involvedObject: { apiVersion: about.apiVersion, kind: about.kind, namespace, name, uid },
+      involvedObject: { ...typeOf(about), namespace, name, uid },
       source: { component },
       reportingComponent: component,
       firstTimestamp: series.firstTimestamp,

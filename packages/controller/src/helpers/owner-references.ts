@@ -1,8 +1,9 @@
-import type { KubeObject, OwnerReference } from "@kubeloom/client";
+import { typeOf, type KubeObject, type OwnerReference } from "@kubeloom/client";
 
 /** A reference that makes `owner` the controller of a child, so that the child is deleted with it. */
 export function ownerReference(owner: KubeObject, { controller = true } = {}): OwnerReference {
-  const { apiVersion, kind, metadata: { name, uid } = {} } = owner;
+  const { apiVersion, kind } = typeOf(owner);
+  const { name, uid } = owner.metadata ?? {};
   if (!apiVersion || !kind || kind === "PartialObjectMetadata" || !name || !uid) {
     throw new TypeError(
       "An owner needs apiVersion, kind, name and uid: pass a whole object as the server returned it.",

@@ -10,8 +10,8 @@ export class ObjectDecoder extends Decoder {
   /** For the items of built-in lists, which name neither. */
   kind: string | undefined;
   apiVersion: string | undefined;
-  /** The objects are metadata only. They get the type above in place of PartialObjectMetadata, and are marked. */
-  partial = false;
+  /** The real type of objects that are metadata only, which the wire does not name. Frozen. */
+  realType: JsonObject | undefined;
 
   readonly #dropManagedFields: boolean;
   readonly #cache: Similar;
@@ -39,7 +39,7 @@ export class ObjectDecoder extends Decoder {
         : this.value(expected, 1);
       if (!this.#isFilledIn(key, value)) this.push(key, value);
     }
-    if (this.partial) this.push(PARTIAL, true);
+    if (this.realType) this.push(PARTIAL, this.realType);
     const object = this.finish(template, 0, from);
     // A bookmark or a Status is no model for what follows.
     if ((object as KubeObject).metadata?.name) this.#previous = object;
@@ -47,8 +47,7 @@ export class ObjectDecoder extends Decoder {
   }
 
   #isFilledIn(key: string, value: unknown): boolean {
-    if (key !== "kind" && key !== "apiVersion") return false;
-    return this.partial || value === this[key];
+    return (key === "kind" || key === "apiVersion") && value === this[key];
   }
 
   #open(): boolean {

@@ -1,6 +1,6 @@
 import { hasCode, KubeError } from "@kubeloom/client";
-import { backoffMs, checkResourceName, describeKind, sleep } from "@kubeloom/client/internal";
-import type { Client, Kind, KubeObject, Unstructured } from "@kubeloom/client";
+import { backoffMs, checkResourceName, describeKind, sleep, type JsonObject } from "@kubeloom/client/internal";
+import type { Client, Kind, KubeObject, ResourceName, Unstructured } from "@kubeloom/client";
 import { ObjectDecoder } from "../json/object-decoder.ts";
 import type { Change, Source } from "../source.ts";
 import { Follower } from "./follower.ts";
@@ -10,6 +10,16 @@ import { Requests } from "./requests.ts";
 
 export function checkClient(client: Client): void {
   if (typeof client?.stream !== "function") throw new TypeError("Expected a Client, as from `await connect()`.");
+}
+
+/** Undefined if the resource was named without its kind, and discovery does not tell. */
+async function realTypeOf(
+  { discovery }: Client,
+  type: ResourceName,
+  signal: AbortSignal,
+): Promise<JsonObject | undefined> {
+  const kind = type.kind ?? (discovery.known(type) ?? (await discovery.describe(type, { signal })))?.kind;
+  return kind ? Object.freeze({ apiVersion: type.apiVersion, kind }) : undefined;
 }
 
 /** A source that lists a resource and then watches it, and recovers from every failure by itself. */
@@ -33,18 +43,15 @@ export function listWatch<T extends KubeObject = Unstructured>(
     closed: client.closed,
     async *changes({ signal, cache }): AsyncGenerator<readonly Change<T>[]> {
       const decoder = new ObjectDecoder(cache, options.managedFields === "drop");
-      decoder.kind = name.kind;
-      decoder.apiVersion = name.apiVersion;
+      if (!selection.metadataOnly) {
+        decoder.kind = name.kind;
+        decoder.apiVersion = name.apiVersion;
+      }
       const follower = new Follower(decoder, options, signal);
       for (;;) {
         try {
           const type = await (options.resolver ?? client.discovery).resolve(name, { signal, retry: false });
-          if (selection.metadataOnly && !decoder.partial) {
-            // The server's answers do not name the kind. If discovery does not either, they stay as they are.
-            const { discovery } = client;
-            decoder.kind = type.kind ?? (discovery.known(type) ?? (await discovery.describe(type, { signal })))?.kind;
-            decoder.partial = decoder.kind !== undefined;
-          }
+          if (selection.metadataOnly) decoder.realType ??= await realTypeOf(client, type, signal);
           const requests = new Requests(client, type, selection, options.watchTimeoutSeconds ?? 120, signal);
           yield* follower.follow(requests) as AsyncGenerator<Change<T>[]>;
         } catch (thrown) {

@@ -13,7 +13,7 @@ export interface Selection {
   readonly namespace?: string | undefined;
   readonly labelSelector?: LabelSelector | undefined;
   readonly fieldSelector?: FieldSelector | undefined;
-  /** Cache `metadata` only. The objects keep their kind, and are marked so that they are never written back whole. */
+  /** Cache `metadata` only. The objects' kind is then PartialObjectMetadata, and `typeOf()` gives the real one. */
   readonly metadataOnly?: boolean | undefined;
 }
 
