@@ -706,9 +706,6 @@ importers:
       '@kubeloom/informer':
         specifier: workspace:^
         version: link:../informer
-      '@kubeloom/multicluster':
-        specifier: workspace:^
-        version: link:../multicluster
     devDependencies:
       '@kubeloom/testing':
         specifier: workspace:^

@@ -37,7 +37,11 @@ export type ErrorCode =
   | "LIMIT_EXCEEDED"
   /** A wait on a synced cache was given up before its condition held. */
   | "NOT_MET"
+  /** The cluster or namespace is not in the set, or has left it. Its objects may well exist. */
+  | "NOT_MEMBER"
   | "NOT_SYNCED"
+  /** What was asked for is not being watched, so a cache cannot say. */
+  | "NOT_WATCHED"
   | "TIMEOUT"
   | "UNKNOWN_KIND";
 

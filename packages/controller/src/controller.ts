@@ -1,16 +1,17 @@
-import type { Kind, KubeObject, Unstructured, Write } from "@kubeloom/client";
+import { KubeError, type Kind, type KubeObject, type Unstructured, type Write } from "@kubeloom/client";
 import { describeKind, onAbort } from "@kubeloom/client/internal";
 import { checkOptions } from "@kubeloom/indexer/internal";
-import type { InformerPool, InformerStatus, ReadyOptions } from "@kubeloom/informer";
+import { InformerPool } from "@kubeloom/informer";
+import type { Feed, InformerEvent, InformerStatus, Reader, ReadyOptions } from "@kubeloom/informer";
 import type { AddOptions } from "@kubeloom/workqueue";
-import type { Feed, FeedEvent, Filter } from "./feed.ts";
+import type { Filter } from "./filters.ts";
 import { errorsToStderr, type Logger } from "./logger.ts";
 import { Owners } from "./owners.ts";
 import { refreshOnRead } from "./fresh-signal.ts";
 import type { ControllerObserver } from "./reconcile.ts";
 import { Worker, type WorkerOptions } from "./worker.ts";
 
-/** A kind, which is leased from the controller's pool, or a feed of your own. */
+/** A kind, which comes from the controller's pool, or any feed. */
 export type Watchable<T extends KubeObject> = Kind<T> | TypedFeed<T>;
 
 /** The type is inferred from `~object` alone. The events would also offer `undefined`, which an add has as `previous`. */
@@ -19,8 +20,11 @@ type TypedFeed<T> = NoInfer<Feed<T>> & { readonly "~object"?: T };
 export interface ControllerOptions<T extends KubeObject> extends WorkerOptions {
   /** For logs and metrics. The default is the kind in lower case. */
   readonly name?: string | undefined;
-  /** Kinds are leased from it, and a key is not reconciled again until the pool shows that key's own writes. */
-  readonly pool?: InformerPool | undefined;
+  /**
+   * Where kinds come from: a pool, or any other reader. A key is not reconciled again until that shows the key's own
+   * writes.
+   */
+  readonly pool?: Reader | undefined;
   /** The objects whose keys are reconciled. */
   readonly for?: Watchable<T> | undefined;
   readonly filter?: Filter<NoInfer<T>> | undefined;
@@ -84,14 +88,18 @@ function isFeed<T extends KubeObject>(target: Watchable<T>): target is Feed<T> {
 /** Turns changes into keys, and reconciles each. Its caches start at once; its workers, at `run()`. */
 export class Controller<T extends KubeObject = Unstructured> implements AsyncDisposable {
   readonly name: string;
+  /** Set if its reader is a pool, which `runOperator` then measures and stops. */
   readonly pool: InformerPool | undefined;
   /** `runOperator` sets it, unless the options did. */
   logger: Logger | undefined;
+  readonly #reader: Reader | undefined;
   readonly #worker: Worker;
   readonly #concurrency: number;
   readonly #owners: Owners | undefined;
   readonly #watches = new Map<Watch, { readonly feed: Feed<unknown>; readonly optional: boolean }>();
   readonly #stopping = new AbortController();
+  /** The feed of `for`. */
+  #primary: Feed<unknown> | undefined;
   #started = false;
 
   constructor(options: ControllerOptions<T>) {
@@ -106,20 +114,30 @@ export class Controller<T extends KubeObject = Unstructured> implements AsyncDis
     if (!Number.isInteger(concurrency) || concurrency < 1)
       throw new RangeError("`concurrency` must be a whole number from 1.");
     this.name = name;
-    this.pool = options.pool;
+    this.#reader = options.pool;
+    this.pool = options.pool instanceof InformerPool ? options.pool : undefined;
     this.logger = options.logger;
     this.#concurrency = concurrency;
     this.#worker = new Worker(options, {
       log: (level, fields, message) => this.#log(level, fields, message),
       writesShown: (writes, key) => this.#writesShown(writes, key),
+      isOutside: (key) => this.#primary?.excludes?.(key) ?? false,
+      mayBeOutside: (key) => [...this.#watches.values()].some(({ feed }) => feed.excludes?.(key)),
     });
     try {
       if (primary) {
-        const owners = (this.#owners = new Owners(type));
-        this.#listen(primary, false, (event) => {
+        const owners = new Owners(type);
+        this.#owners = owners;
+        const watch = this.#listen(primary, false, (event) => {
           owners.learn(event.object);
+          // Leaving is not deletion, so there is nothing to reconcile.
+          if (event.left) {
+            this.#worker.forget(event.key);
+            return [];
+          }
           return !options.filter || options.filter(event) ? [event.key] : [];
         });
+        this.#primary = this.#watches.get(watch)?.feed;
       }
       for (const child of options.owns ?? []) this.owns(child);
     } catch (error) {
@@ -164,7 +182,7 @@ export class Controller<T extends KubeObject = Unstructured> implements AsyncDis
   /** Reconciles the keys that `map` gives for each changed object, both before and after an update. */
   watch<W extends KubeObject = Unstructured>(
     target: Watchable<W>,
-    map: (object: W, event: FeedEvent<W>) => Iterable<string> | string | undefined,
+    map: (object: W, event: InformerEvent<W>) => Iterable<string> | string | undefined,
     { filter, optional = false }: WatchOptions<NoInfer<W>> = {},
   ): Watch {
     if (typeof map !== "function")
@@ -181,17 +199,18 @@ export class Controller<T extends KubeObject = Unstructured> implements AsyncDis
   #listen<W extends KubeObject>(
     target: Watchable<W>,
     optional: boolean,
-    keysFor: (event: FeedEvent<W>) => readonly string[],
+    keysFor: (event: InformerEvent<W>) => readonly string[],
   ): Watch {
-    if (this.#stopping.signal.aborted) throw new Error(`Controller "${this.name}" has stopped.`);
-    if (!isFeed(target) && !this.pool) {
+    if (this.#stopping.signal.aborted) throw new KubeError("CLOSED", `Controller "${this.name}" has stopped.`);
+    if (!isFeed(target) && !this.#reader) {
       throw new TypeError(
         `To watch ${describeKind(target)}, controller "${this.name}" needs \`pool: new InformerPool(client)\`.`,
       );
     }
-    const lease = isFeed(target) ? undefined : this.pool!.lease(target);
-    const feed = lease ?? (target as Feed<W>);
-    const subscription = feed.subscribe((event: FeedEvent<W>) => {
+    // A pool's informer is leased, so that it stops with the watch.
+    const lease = isFeed(target) ? undefined : this.pool?.lease(target);
+    const feed: Feed<W> = isFeed(target) ? target : (lease ?? this.#reader!.feed(target));
+    const subscription = feed.subscribe((event: InformerEvent<W>) => {
       try {
         for (const key of keysFor(event)) this.#worker.changed(key, event);
       } catch (err) {

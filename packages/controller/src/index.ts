@@ -8,8 +8,7 @@ export type {
   WatchOptions,
   WatchStatus,
 } from "./controller.ts";
-export { annotationsChanged, anyOf, changed, generationChanged, labelsChanged } from "./feed.ts";
-export type { Feed, FeedEvent, Filter } from "./feed.ts";
+export { annotationsChanged, anyOf, changed, generationChanged, labelsChanged, type Filter } from "./filters.ts";
 export { findCondition, setCondition, timestamp, type Condition, type ConditionUpdate } from "./helpers/conditions.ts";
 export { EventRecorder, type EventRecorderOptions } from "./helpers/events.ts";
 export {

@@ -24,6 +24,10 @@ export interface WorkerOptions {
 export interface WorkerHost {
   log(level: keyof Logger, fields: { key: string; err: unknown }, message: string): void;
   writesShown(writes: readonly Write[], key: string): Promise<unknown> | undefined;
+  /** Whether the key's cluster or namespace is outside the set of `for`. */
+  isOutside(key: string): boolean;
+  /** Whether it is outside that of any source. */
+  mayBeOutside(key: string): boolean;
 }
 
 /** Thrown to the queue, to have it back off. What went wrong has been logged by then. */
@@ -95,9 +99,14 @@ export class Worker {
     else if (isOwn === "likely" && failedRun?.gaveUp) this.queue.add(key, { delayMs: SECOND_LOOK_MS });
   }
 
+  forget(key: string): void {
+    this.#failedRuns.delete(key);
+  }
+
   async #handle(key: string, priority: number, signal: AbortSignal): Promise<void> {
     // A leader's signal checks its deadline when asked, so a process that was paused starts nothing.
     if (signal.aborted) return;
+    if (this.#host.isOutside(key)) return this.forget(key);
     const run = new Run();
     this.#running.set(key, run);
     let outcome: Outcome;
@@ -108,6 +117,9 @@ export class Worker {
       if (outcome === "requeue_after") this.queue.add(key, { delayMs: result?.requeueAfterMs, priority });
     } catch (thrown) {
       if (signal.aborted) return;
+      // Whatever failed, it did so because the key's cluster or namespace has left. Its next add brings the key back.
+      if (this.#host.isOutside(key) || (hasCode(thrown, "NOT_MEMBER") && this.#host.mayBeOutside(key)))
+        return this.forget(key);
       error = thrown;
       outcome = this.#failed(key, error);
     } finally {

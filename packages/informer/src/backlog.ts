@@ -1,5 +1,5 @@
 import type { KubeObject } from "@kubeloom/client";
-import type { InformerEvent } from "./cache.ts";
+import type { InformerEvent } from "./feed.ts";
 
 /** A new UID under an old name is another object. */
 export function isSameObject(a: KubeObject, b: KubeObject): boolean {
@@ -13,6 +13,9 @@ interface Entry<T> {
   deleted: T | undefined;
   current: T | undefined;
   initial: boolean;
+  /** Whether that delete was only a leaving. */
+  left: boolean;
+  readonly cluster: string | undefined;
 }
 
 /** The events that one subscriber has yet to get: all of them in order, or once it lags, one entry for each key. */
@@ -50,12 +53,16 @@ export class Backlog<T extends KubeObject> {
     let entry = merged.get(key);
     if (!entry) {
       const seen = type === "add" ? undefined : (event.previous ?? this.#seenBefore(event));
-      merged.set(key, (entry = { seen, deleted: undefined, current: undefined, initial: event.initial === true }));
+      const initial = event.initial === true;
+      entry = { seen, deleted: undefined, current: undefined, initial, left: false, cluster: event.cluster };
+      merged.set(key, entry);
     }
     entry.current = type === "delete" ? undefined : object;
     if (type !== "delete") return;
     if (entry.seen) {
-      if (isSameObject(entry.seen, object)) entry.deleted = object;
+      if (!isSameObject(entry.seen, object)) return;
+      entry.deleted = object;
+      entry.left = event.left === true;
     } else {
       merged.delete(key);
       if (entry.initial) this.initial--;
@@ -83,24 +90,41 @@ export class Backlog<T extends KubeObject> {
   }
 
   #shiftMerged(merged: Map<string, Entry<T>>): InformerEvent<T> | undefined {
-    if (merged.size === 0) return (this.#cursor = undefined);
-    const [key, entry] = (this.#cursor ??= merged.entries()).next().value as [string, Entry<T>];
-    const { seen, current, initial } = entry;
+    if (merged.size === 0) {
+      this.#cursor = undefined;
+      return undefined;
+    }
+    this.#cursor ??= merged.entries();
+    const [key, entry] = this.#cursor.next().value as [string, Entry<T>];
     this.#cancelled = 0;
     merged.delete(key);
-    if (!seen)
-      return initial ? { type: "add", key, object: current!, initial } : { type: "add", key, object: current! };
-    if (current && isSameObject(seen, current)) return { type: "update", key, object: current, previous: seen };
-    if (current) merged.set(key, { seen: undefined, deleted: undefined, current, initial: false });
-    return { type: "delete", key, object: entry.deleted ?? seen };
+    const event = eventOf(key, entry);
+    // Another object has taken the name, and its add comes next time.
+    if (event.type === "delete" && entry.current)
+      merged.set(key, { ...entry, seen: undefined, deleted: undefined, initial: false, left: false });
+    return entry.cluster === undefined ? event : { ...event, cluster: entry.cluster };
   }
+}
+
+function eventOf<T extends KubeObject>(
+  key: string,
+  { seen, current, deleted, initial, left }: Entry<T>,
+): InformerEvent<T> {
+  if (!seen) return { type: "add", key, object: current!, ...(initial && { initial }) };
+  if (current && isSameObject(seen, current)) return { type: "update", key, object: current, previous: seen };
+  // A new UID under the name proves that the old object is gone.
+  return { type: "delete", key, object: deleted ?? seen, ...(left && !current && { left }) };
 }
 
 /** For a delete, the cached object that it removed, where that is not the one that it carries. */
 const lastCached = new WeakMap<object, unknown>();
 
 export function deleteEvent<T>(key: string, object: T, cached: T): InformerEvent<T> {
-  const event = { type: "delete", key, object } as const;
-  if (cached !== object) lastCached.set(event, cached);
+  return removing({ type: "delete", key, object }, cached);
+}
+
+/** Notes which cached object a delete event removed. */
+export function removing<T>(event: InformerEvent<T>, cached: T): InformerEvent<T> {
+  if (cached !== event.object) lastCached.set(event, cached);
   return event;
 }

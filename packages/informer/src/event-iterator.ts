@@ -1,4 +1,4 @@
-import type { Subscription } from "./cache.ts";
+import type { Subscription } from "./feed.ts";
 
 /** Turns a subscription into an iterator. An event counts as handled when the next is asked for. */
 export function iterate<Event>(

@@ -1,9 +1,12 @@
 export type * from "./cache.ts";
+export type * from "./clusters/provider.ts";
 export { createInformer } from "./create-informer.ts";
+export type * from "./feed.ts";
 export { Informer, type InformerOptions, type UntilOptions } from "./informer.ts";
 export { listWatch } from "./list-watch/list-watch.ts";
 export type { ListWatchOptions, ListWatchTuning, Selection } from "./list-watch/options.ts";
 export type { InformerLease } from "./pool/lease.ts";
-export { InformerPool } from "./pool/pool.ts";
-export type { KindSettings, LeaseOptions, PooledInformer, PoolOptions, ReadOptions } from "./pool/pool.ts";
+export { InformerPool, type LeaseOptions, type PooledInformer, type PoolOptions } from "./pool/pool.ts";
+export type { KindSettings } from "./pool/settings.ts";
+export type * from "./reader.ts";
 export type { Change, Source, SourceContext } from "./source.ts";

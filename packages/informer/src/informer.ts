@@ -1,25 +1,16 @@
 import type { ErrorHandler, KubeObject } from "@kubeloom/client";
-import { onAbort, stopOnAbort, timerMs } from "@kubeloom/client/internal";
+import { onAbort, stopOnAbort } from "@kubeloom/client/internal";
 import type { IndexFunction, Query } from "@kubeloom/indexer";
-import type {
-  Cache,
-  InformerEvent,
-  InformerStatus,
-  Polling,
-  ReadyOptions,
-  SubscribeOptions,
-  Subscriber,
-  Subscription,
-} from "./cache.ts";
-import { Dispatcher } from "./dispatcher.ts";
+import { Audience, type Visitor } from "./audience.ts";
+import type { Cache, SubscribeOptions } from "./cache.ts";
 import { iterate } from "./event-iterator.ts";
+import type { InformerEvent, InformerStatus, Polling, ReadyOptions, Subscriber, Subscription } from "./feed.ts";
+import { guarded, NamedIndexes } from "./indexes.ts";
 import { pump } from "./pump.ts";
-import { Router } from "./router.ts";
+import type { Tap } from "./router.ts";
 import type { Change, Source } from "./source.ts";
 import { StatusBoard } from "./status.ts";
 import { Store, type StoreOptions } from "./store.ts";
-import { ActiveSubscription, type SubscriptionHost } from "./subscription.ts";
-import { Waiters } from "./waiters.ts";
 
 export interface InformerOptions<In, T, I extends string> extends StoreOptions<In, T> {
   readonly indexes?: Readonly<Record<I, IndexFunction<NoInfer<T>>>> | undefined;
@@ -44,13 +35,10 @@ export class Informer<T extends KubeObject, I extends string = never, In extends
   /** The version that the store has reached, where the source has versions. */
   resourceVersion: string | undefined;
 
-  readonly #router = new Router<T>();
   readonly #store: Store<In, T>;
   readonly #board: StatusBoard;
-  readonly #waiters = new Waiters();
-  readonly #dispatcher = new Dispatcher(() => this.#waiters.notify());
-  readonly #subscriptions = new Set<ActiveSubscription<T>>();
-  readonly #host: SubscriptionHost<T>;
+  readonly #audience: Audience<T>;
+  readonly #indexes = new NamedIndexes(() => `The informer of ${this.#description}`);
   readonly #resyncMs: number | undefined;
   readonly #unlisten: (() => void) | undefined;
   #description = "an informer with no source";
@@ -65,15 +53,10 @@ export class Informer<T extends KubeObject, I extends string = never, In extends
 
   /** Starts at once, if there is a source. */
   constructor(source?: Source<In>, options: InformerOptions<In, T, I> = {}) {
-    this.#store = new Store(options, this.#router);
     this.#board = new StatusBoard(() => this.#description, options.onError);
+    this.#audience = new Audience(this.#board);
+    this.#store = new Store(options, this.#audience.router);
     this.#resyncMs = options.resyncMs;
-    this.#host = {
-      wake: (subscription) => this.#dispatcher.wake(subscription),
-      failed: (cause, { type, key }) =>
-        this.#board.report(new Error(`A subscriber threw on the ${type} of "${key}".`, { cause })),
-      wait: (waiters, what, condition, readyOptions) => this.#wait(waiters, what, condition, readyOptions),
-    };
     for (const [name, valuesOf] of Object.entries<IndexFunction<T>>(options.indexes ?? {}))
       this.addIndex(name, valuesOf);
     this.setSource(source);
@@ -96,31 +79,23 @@ export class Informer<T extends KubeObject, I extends string = never, In extends
     return this.#board.listen(listener);
   }
 
+  /** Whether there has ever been a whole snapshot, and so is something to read. */
+  get readable(): boolean {
+    return this.#store.readable;
+  }
+
   ready(options?: ReadyOptions): Promise<void> {
     const announced = (): boolean => {
-      this.#announced ||= this.#synced && !this.#dispatcher.busy;
+      this.#announced ||= !this.#audience.delivering;
       return this.#announced;
     };
-    return this.#wait(this.#waiters, "subscribers to hear of the first snapshot", announced, options);
+    return this.#audience.until("subscribers to hear of the first snapshot", announced, options);
   }
 
   /** Like `ready()`, but also waits for a condition, which is checked after each batch of changes. */
   until(condition: () => boolean, options?: UntilOptions): Promise<void> {
     const what = options?.description ?? "the condition of until(), which was not met";
-    return this.#wait(this.#waiters, what, () => this.#synced && condition(), options);
-  }
-
-  /** Waits for the sync and the condition. That is also asked before the sync, so that it can throw. */
-  #wait(waiters: Waiters, what: string, condition: () => boolean, options: ReadyOptions = {}): Promise<void> {
-    const { signal, failFast } = options;
-    const met = (): boolean => {
-      if (this.status.state === "stopped") throw this.#board.stopped();
-      if (condition() && this.#synced) return true;
-      if (failFast && this.#failure) throw this.#failure;
-      return false;
-    };
-    const gaveUp = (): Error => (this.#synced ? this.#board.notMet(what, signal) : this.#board.notSynced(signal));
-    return waiters.until(met, signal, gaveUp);
+    return this.#audience.until(what, condition, options);
   }
 
   get #indexer(): Store<In, T>["indexer"] {
@@ -154,59 +129,45 @@ export class Informer<T extends KubeObject, I extends string = never, In extends
 
   /** Adds an index, also while running. An object that its function throws on is reported and left out of it. */
   addIndex<N extends string>(name: N, valuesOf: IndexFunction<T>): Informer<T, I | N, In> {
-    this.#store.indexer.addIndex(name, (object) => {
-      try {
-        const values = valuesOf(object);
-        if (Array.isArray(values)) return values as readonly string[];
-        throw new TypeError("An index function must return an array.");
-      } catch (cause) {
-        this.#board.report(
-          new Error(`The function of index "${name}" failed on "${object.metadata?.name}".`, { cause }),
-        );
-        return [];
-      }
-    });
+    const index = this.#indexes.add(name, valuesOf);
+    if (index)
+      this.#store.indexer.addIndex(
+        name,
+        guarded(index, (error) => this.#board.report(error)),
+      );
     return this as Informer<T, I | N, In>;
   }
 
   removeIndex(name: I): void {
     const { indexer } = this.#store;
-    if (this.#router.uses(indexer.indexFunction(name)))
+    if (this.#audience.router.uses(indexer.indexFunction(name)))
       throw new Error(`Index "${name}" has subscribers. End them first.`);
     indexer.removeIndex(name);
+    this.#indexes.delete(name);
   }
 
   subscribe(subscriber: Subscriber<InformerEvent<T>>, options: SubscribeOptions<I> = {}): Subscription {
-    if (this.status.state === "stopped") throw this.#board.stopped();
-    if (typeof subscriber !== "function") throw new TypeError("subscribe() takes a function, which gets every event.");
-    const { key, index, value = "", signal, resyncMs = this.#resyncMs } = options;
-    const { indexer } = this.#store;
-    const subscription = new ActiveSubscription(subscriber, this.#host);
-    if (index !== undefined) this.#router.addForValue(subscription, indexer.indexFunction(index), value);
-    else if (key !== undefined) this.#router.addForKey(subscription, key);
-    else this.#router.addForAll(subscription);
+    const { key, index, value, signal, resyncMs = this.#resyncMs } = options;
+    const valuesOf = index === undefined ? undefined : this.#store.indexer.indexFunction(index);
+    const forEach = (visit: Visitor<T>): void => this.forEach(options, visit);
+    return this.#audience.subscribe(subscriber, { route: { key, valuesOf, value }, forEach, resyncMs, signal });
+  }
 
-    const subscribedKeys = (): Iterable<string> => {
-      if (index !== undefined) return indexer.keysByIndex(index, value);
-      return key === undefined ? indexer.keys() : [key];
-    };
-    const replay = (eventFor: (key: string, object: T) => InformerEvent<T>): void => {
-      if (!this.#store.readable) return;
-      for (const each of subscribedKeys()) {
-        const object = indexer.get(each);
-        if (object) subscription.push(eventFor(each, object));
-      }
-    };
-    replay((key, object) => ({ type: "add", key, object, initial: true }));
-    if (resyncMs) {
-      const resync = (): void => replay((key, object) => ({ type: "update", key, object, previous: object }));
-      const timer = setInterval(resync, timerMs(resyncMs)).unref();
-      subscription.onClose(() => clearInterval(timer));
+  /** @internal Goes through all objects, or those under one key or index value. Before the first sync there are none. */
+  forEach({ key, index, value = "" }: SubscribeOptions<I>, visit: Visitor<T>): void {
+    const { indexer, readable } = this.#store;
+    if (!readable) return;
+    let keys: Iterable<string> = key === undefined ? indexer.keys() : [key];
+    if (index !== undefined) keys = indexer.keysByIndex(index, value);
+    for (const each of keys) {
+      const object = indexer.get(each);
+      if (object) visit(each, object);
     }
-    this.#subscriptions.add(subscription);
-    subscription.onClose(() => this.#subscriptions.delete(subscription));
-    if (signal) subscription.onClose(onAbort(signal, () => subscription.unsubscribe()));
-    return subscription;
+  }
+
+  /** @internal For merges. Returns the way to stop. */
+  tap(tap: Tap<T>): () => void {
+    return this.#audience.router.tap(tap);
   }
 
   events(options?: SubscribeOptions<I>): AsyncIterableIterator<InformerEvent<T>> {
@@ -225,7 +186,8 @@ export class Informer<T extends KubeObject, I extends string = never, In extends
     if (this.status.state === "stopped") throw this.#board.stopped();
     this.#leaveSource();
     if (source) {
-      const { signal } = (this.#run = new AbortController());
+      this.#run = new AbortController();
+      const { signal } = this.#run;
       this.#description = source.description;
       this.#ended = pump(source, { signal, cache: this.#store }, (batch) => this.#apply(batch, signal));
       stopOnAbort(source.closed, signal, () => this.stop());
@@ -238,11 +200,11 @@ export class Informer<T extends KubeObject, I extends string = never, In extends
     this.#store.abandon();
     this.#synced = this.#announced = false;
     this.#failure = this.#polling = this.resourceVersion = undefined;
+    this.#audience.progressed({ synced: false, failure: undefined });
   }
 
   #apply(batch: readonly Change<In>[], signal: AbortSignal): Promise<void> | undefined {
     const store = this.#store;
-    const [wasSynced, lastFailure] = [this.#synced, this.#failure];
     for (const change of batch) {
       // A transform or an index function may have stopped us.
       if (signal.aborted) return undefined;
@@ -277,19 +239,15 @@ export class Informer<T extends KubeObject, I extends string = never, In extends
     const error = this.#failure ?? store.rejected.values().next().value;
     const syncedState = error ? "stale" : "live";
     this.#board.set(this.#synced ? syncedState : "syncing", error, this.#polling);
-    this.#waiters.notify();
-    if (this.#synced !== wasSynced || this.#failure !== lastFailure)
-      for (const subscription of this.#subscriptions) subscription.recheck();
-    return this.#dispatcher.busy;
+    this.#audience.progressed({ synced: this.#synced, failure: this.#failure });
+    return this.#audience.delivering;
   }
 
   /** No callback starts after this call. It does not wait for subscribers, so one of them may await it. */
   stop(): Promise<void> {
     this.#leaveSource();
     this.#unlisten?.();
-    this.#board.set("stopped");
-    for (const subscription of this.#subscriptions) subscription.unsubscribe();
-    this.#waiters.notify();
+    this.#audience.stop();
     return this.#ended;
   }
 

@@ -1,5 +1,5 @@
 import type { KubeObject, ObjectMeta } from "@kubeloom/client";
-import type { Polling } from "./cache.ts";
+import type { Polling } from "./feed.ts";
 
 /** What a source tells an informer. */
 export type Change<T> =

@@ -1,8 +1,8 @@
 import { KubeError, type ErrorHandler } from "@kubeloom/client";
 import { messageOf, reportError } from "@kubeloom/client/internal";
-import type { InformerStatus, Polling } from "./cache.ts";
+import type { InformerStatus, Polling } from "./feed.ts";
 
-/** An informer's status, and the telling of it and of errors to those who listen. */
+/** A cache's status, and the telling of it and of errors to those who listen. */
 export class StatusBoard {
   status: InformerStatus = Object.freeze({ state: "idle", since: new Date() });
   readonly #listeners = new Set<(status: InformerStatus) => void>();
@@ -18,12 +18,17 @@ export class StatusBoard {
   set(state: InformerStatus["state"], error?: Error, polling?: Polling): void {
     const before = this.status;
     const isSame = state === before.state && error === before.error && polling?.reason === before.polling?.reason;
-    if (before.state === "stopped" || isSame) return;
+    if (isSame) return;
     const since = state === before.state ? before.since : new Date();
-    const status = Object.freeze({ state, since, ...(error && { error }), ...(polling && { polling }) });
-    this.status = status;
     if (state === "live") this.#lastLogged = undefined;
-    if (error) this.report(error);
+    this.publish({ state, since, ...(error && { error }), ...(polling && { polling }) }, error);
+  }
+
+  /** Takes a status as it is. `news` is an error that nobody has reported yet. */
+  publish(status: InformerStatus, news?: Error): void {
+    if (this.status.state === "stopped") return;
+    this.status = Object.freeze(status);
+    if (news) this.report(news);
     for (const listener of this.#listeners) {
       // A listener that changed the status has had the newer one told to all.
       if (this.status !== status) break;
@@ -33,7 +38,7 @@ export class StatusBoard {
         this.report(new Error("A status listener threw.", { cause }));
       }
     }
-    if (state === "stopped") this.#listeners.clear();
+    if (status.state === "stopped") this.#listeners.clear();
   }
 
   listen(listener: (status: InformerStatus) => void): () => void {

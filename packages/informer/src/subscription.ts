@@ -1,6 +1,7 @@
 import { KubeError, type KubeObject } from "@kubeloom/client";
+import { withAnySignal } from "@kubeloom/client/internal";
 import { Backlog } from "./backlog.ts";
-import type { InformerEvent, ReadyOptions, Subscriber, Subscription } from "./cache.ts";
+import type { InformerEvent, ReadyOptions, Subscriber, Subscription } from "./feed.ts";
 import { Waiters } from "./waiters.ts";
 
 /** What a subscription needs of its informer. */
@@ -12,6 +13,9 @@ export interface SubscriptionHost<T extends KubeObject> {
   wait(waiters: Waiters, what: string, condition: () => boolean, options: ReadyOptions | undefined): Promise<void>;
 }
 
+/** A wait that comes before a subscription's own in `ready()`. */
+export type Gate = (options: ReadyOptions) => Promise<void>;
+
 function isThenable(value: unknown): value is PromiseLike<unknown> {
   return typeof (value as Partial<PromiseLike<unknown>> | null | undefined)?.then === "function";
 }
@@ -20,6 +24,7 @@ function isThenable(value: unknown): value is PromiseLike<unknown> {
 export class ActiveSubscription<T extends KubeObject> implements Subscription {
   readonly #subscriber: Subscriber<InformerEvent<T>>;
   readonly #host: SubscriptionHost<T>;
+  readonly #gate: Gate | undefined;
   /** Its own, so that one subscriber's progress costs the others nothing. */
   #waiters: Waiters | undefined;
   #backlog = new Backlog<T>();
@@ -29,7 +34,8 @@ export class ActiveSubscription<T extends KubeObject> implements Subscription {
   /** Undefined once closed. */
   #cleanups: (() => void)[] | undefined = [];
 
-  constructor(subscriber: Subscriber<InformerEvent<T>>, host: SubscriptionHost<T>) {
+  constructor(subscriber: Subscriber<InformerEvent<T>>, host: SubscriptionHost<T>, gate: Gate | undefined) {
+    this.#gate = gate;
     this.#subscriber = subscriber;
     this.#host = host;
   }
@@ -88,9 +94,21 @@ export class ActiveSubscription<T extends KubeObject> implements Subscription {
     this.#waiters?.notify();
   }
 
-  ready(options?: ReadyOptions): Promise<void> {
+  async ready(options: ReadyOptions = {}): Promise<void> {
+    if (this.#gate) await this.#pass(this.#gate, options);
     const hasHandledInitial = (): boolean => this.#backlog.initial === 0 && !this.#inFlight?.initial;
-    return this.#wait("a subscriber to handle its initial events", hasHandledInitial, options);
+    await this.#wait("a subscriber to handle its initial events", hasHandledInitial, options);
+  }
+
+  async #pass(gate: Gate, options: ReadyOptions): Promise<void> {
+    const closed = new AbortController();
+    this.onClose(() => closed.abort());
+    await withAnySignal([options.signal, closed.signal], (signal) => gate({ ...options, signal })).catch(
+      (error: unknown) => {
+        // The wait that follows rejects for a closed subscription.
+        if (!closed.signal.aborted) throw error;
+      },
+    );
   }
 
   caughtUp(options?: ReadyOptions): Promise<void> {

@@ -1,3 +1,4 @@
+import { typeOf } from "@kubeloom/client";
 import { describe, expect, test } from "vitest";
 import { createInformer, InformerPool } from "../src/index.ts";
 import { ConfigMap, isList, isSnapshot, isWatch, useCluster } from "./support.ts";
@@ -115,18 +116,21 @@ test("a wrong argument is an error, not a cache of everything or of nothing", as
     [() => informer.list({ namespace: "a,b" }), "not a valid namespace"],
     [() => informer.get({ namespace, name: "a" }), "must be a string"],
     [() => new InformerPool(client, { namespace: "Default" }), "not a valid namespace"],
+    [() => new InformerPool(client, [namespace]), "Expected options"],
+    [() => new InformerPool(client, { labelSelector: "a=b" }), 'no option "labelSelector"'],
     [() => pool.lease(ConfigMap, namespace), "Expected options"],
     [() => pool.list(ConfigMap, namespace), "Expected options"],
   ])
     await expect(async () => call()).rejects.toThrow(why);
 });
 
-test("a metadata-only object has its kind, and no copy of it can be written whole", async () => {
+test("a metadata-only object tells its real type, and no copy of it can be written whole", async () => {
   const { client, namespace, create, follow } = await setUp();
   await create("a");
   const { informer } = follow({ metadataOnly: true }, { apiVersion: "v1", resource: "configmaps", namespaced: true });
   await informer.ready();
   const object = informer.get(`${namespace}/a`);
-  expect(object).toMatchObject(ConfigMap);
-  await expect(client.resource(ConfigMap).update(structuredClone(object))).rejects.toThrow("cannot be written whole");
+  expect(typeOf(object)).toEqual(ConfigMap);
+  for (const copy of [structuredClone(object), { kind: object.kind, metadata: object.metadata }])
+    await expect(client.resource(ConfigMap).update(copy)).rejects.toThrow("cannot be written whole");
 });

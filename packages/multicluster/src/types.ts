@@ -1,6 +1,5 @@
-import type { ApiResource, ClientConfig, ClientOptions } from "@kubeloom/client";
-import type { InformerStatus, ListWatchTuning, Subscriber } from "@kubeloom/informer";
-import type { Abortable, ClusterEvent, ClusterFeed, FeedSubscription } from "./provider.ts";
+import type { ApiResource, ClientConfig, ClientOptions, ErrorHandler } from "@kubeloom/client";
+import type { InformerStatus, ListWatchTuning } from "@kubeloom/informer";
 
 export interface KindName {
   readonly apiVersion: string;
@@ -34,22 +33,13 @@ export interface ClusterStatus {
   readonly resources: readonly ResourceStatus[];
 }
 
-export interface FleetSubscription extends FeedSubscription {
-  /** The subscriber has handled what the caches hold at the call. Unlike `ready()`, it waits for no cluster. */
-  caughtUp(options?: Abortable): Promise<void>;
-}
-
-export interface FleetFeed<T> extends ClusterFeed<T> {
-  subscribe(subscriber: Subscriber<ClusterEvent<T>>, options?: Abortable): FleetSubscription;
-}
-
-export interface MultiClusterOptions extends ListWatchTuning, ClientOptions {
+export interface MultiClusterOptions extends Omit<ListWatchTuning, "resolver">, ClientOptions {
   /** The pause between one cluster's start and the next. The default is 10 ms. */
   readonly staggerMs?: number | undefined;
   /** How long a kind's first read, or a subscription's `ready()`, waits for slow clusters. The default is 3 s. */
   readonly syncWaitMs?: number | undefined;
   /** Hears of each new failure. The default writes it to stderr. */
-  readonly onError?: ((error: Error, description: string) => void) | undefined;
+  readonly onError?: ErrorHandler | undefined;
   /** Stops everything. */
   readonly signal?: AbortSignal | undefined;
 }

@@ -1,5 +1,5 @@
 export { clusterOf } from "./keys.ts";
-export type { Form, ListOptions, ViewSubscribeOptions, WildcardCacheOptions } from "./options.ts";
+export type { ViewSubscribeOptions, WildcardCacheOptions } from "./options.ts";
 export type { ShardFailure, WorkspaceProviderOptions, WorkspaceResults } from "./provider/options.ts";
 export { WorkspaceProvider } from "./provider/provider.ts";
 export type { WorkspaceView } from "./view.ts";

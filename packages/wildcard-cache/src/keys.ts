@@ -1,5 +1,6 @@
 import type { KubeObject } from "@kubeloom/client";
-import { joinClusterKey, objectKey, type IndexFunction } from "@kubeloom/indexer";
+import { joinClusterKey, objectKey } from "@kubeloom/indexer";
+import type { Index, Membership } from "@kubeloom/informer/internal";
 
 export const CLUSTER_ANNOTATION = "kcp.io/cluster";
 
@@ -25,25 +26,26 @@ export function storeKey(object: KubeObject): string {
   return joinClusterKey(clusterOf(object), objectKey(object));
 }
 
-/** What a value is filed under, and looked up by, for one cluster or for `ALL_CLUSTERS`. */
-export const scopedValue = joinClusterKey;
+/** Files each object under its cluster. */
+export const BY_CLUSTER: Index = { name: "cluster", valuesOf: (object) => [clusterOf(object)] };
 
-export const BY_CLUSTER = "cluster";
-export const BY_NAMESPACE = "cluster-and-namespace";
+export const MEMBERSHIP: Membership = { memberOf: clusterOf, index: BY_CLUSTER };
 
-export const CLUSTER_INDEXES: Readonly<Record<string, IndexFunction<KubeObject>>> = {
-  [BY_CLUSTER]: (object) => [clusterOf(object)],
-  [BY_NAMESPACE]: (object) => [scopedValue(clusterOf(object), object.metadata?.namespace ?? "")],
-};
+const scopedIndexes = new WeakMap<Index, Index>();
 
-export function fieldIndexName(name: string): string {
-  return `field:${name}`;
+/** The index that files each of another's values under the object's cluster, as `joinClusterKey` writes it. */
+export function withinCluster(index: Index): Index {
+  let scoped = scopedIndexes.get(index);
+  if (!scoped) {
+    const valuesOf: Index["valuesOf"] = (object) =>
+      index.valuesOf(object).map((value) => joinClusterKey(clusterOf(object), value));
+    scoped = { name: index.name, valuesOf };
+    scopedIndexes.set(index, scoped);
+  }
+  return scoped;
 }
 
-/** Files each of an object's values under its own cluster and under all. */
-export function fieldIndex(valuesOf: IndexFunction<KubeObject>): IndexFunction<KubeObject> {
-  return (object) => {
-    const cluster = clusterOf(object);
-    return valuesOf(object).flatMap((value) => [scopedValue(cluster, value), scopedValue(ALL_CLUSTERS, value)]);
-  };
-}
+export const BY_NAMESPACE = withinCluster({
+  name: "namespace",
+  valuesOf: ({ metadata }) => [metadata?.namespace ?? ""],
+});

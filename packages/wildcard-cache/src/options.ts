@@ -1,6 +1,4 @@
-import type { Editable, ResourceName, Unstructured } from "@kubeloom/client";
-import { describeKind } from "@kubeloom/client/internal";
-import type { Query } from "@kubeloom/indexer";
+import type { Editable, ErrorHandler, Unstructured } from "@kubeloom/client";
 import type { ListWatchTuning, ReadOptions } from "@kubeloom/informer";
 
 export interface WildcardCacheOptions extends Omit<ListWatchTuning, "resolver"> {
@@ -16,22 +14,12 @@ export interface WildcardCacheOptions extends Omit<ListWatchTuning, "resolver"> 
   /** Gets a mutable copy of each object of every kind, and returns what to cache. The cluster annotation is kept. */
   readonly transform?: ((object: Editable<Unstructured>) => Unstructured) | undefined;
   /** Hears of every failure. The default writes each new one to stderr. */
-  readonly onError?: ((error: Error, description: string) => void) | undefined;
+  readonly onError?: ErrorHandler | undefined;
   /** Stops the cache. */
   readonly signal?: AbortSignal | undefined;
 }
 
-/** Whole objects and their metadata alone are cached apart. */
-export type Form = Pick<ReadOptions, "metadataOnly">;
-
-export type ListOptions = Query & ReadOptions;
-
 export interface ViewSubscribeOptions extends ReadOptions {
   /** Replays the cluster's objects as updates this often, with no request. */
   readonly resyncMs?: number | undefined;
-}
-
-/** Names one kind in one form, for maps and for messages. */
-export function describeForm(type: ResourceName, { metadataOnly }: Form): string {
-  return metadataOnly ? `${describeKind(type)} (metadata only)` : describeKind(type);
 }

@@ -1,10 +1,11 @@
 import type { Client, Kind, KubeObject, Unstructured } from "@kubeloom/client";
-import { joinClusterKey } from "@kubeloom/indexer";
-import type { InformerEvent, ReadOptions, Subscriber, Subscription } from "@kubeloom/informer";
-import type { ClusterView } from "@kubeloom/multicluster";
+import type { IndexFunction } from "@kubeloom/indexer";
+import type { CacheFeed, ClusterView, Form, InformerEvent, ListOptions, ReadOptions } from "@kubeloom/informer";
+import type { Subscriber, Subscription } from "@kubeloom/informer";
+import { withPlainKeys } from "@kubeloom/informer/internal";
 import type { Informers } from "./informers.ts";
 import { BY_CLUSTER, checkClusterName } from "./keys.ts";
-import type { ListOptions, ViewSubscribeOptions } from "./options.ts";
+import type { ViewSubscribeOptions } from "./options.ts";
 
 /**
  * One logical cluster's share of a wildcard cache. Keys here are plain: `namespace/name`. A read waits for the sync
@@ -24,7 +25,8 @@ export class WorkspaceView implements ClusterView {
 
   /** Talks to `/clusters/<name>`. Its reads go to the server, not to the cache. */
   get client(): Client {
-    return (this.#client ??= this.#informers.endpoint.clientOf(this.name));
+    this.#client ??= this.#informers.clientOf(this.name);
+    return this.#client;
   }
 
   /** Undefined if this cluster has no such object. */
@@ -40,14 +42,36 @@ export class WorkspaceView implements ClusterView {
     return this.#informers.list(type, this.name, options) as Promise<T[]>;
   }
 
-  /** This cluster's objects under a value of an index from `cache.addIndex()`. */
-  byIndex<T extends KubeObject = Unstructured>(
+  async byIndex<T extends KubeObject = Unstructured>(
     type: Kind<T>,
     index: string,
     value: string,
     options: ListOptions = {},
   ): Promise<T[]> {
-    return this.#informers.byIndex(type, this.name, index, value, options) as Promise<T[]>;
+    const declared = this.#informers.indexes.of(type, options).get(index);
+    return (await this.#informers.byIndex(type, this.name, declared, value, options)) as T[];
+  }
+
+  /** The same as the cache's `addIndex()`. */
+  addIndex<T extends KubeObject = Unstructured>(
+    type: Kind<T>,
+    name: string,
+    valuesOf: IndexFunction<T>,
+    form?: Form,
+  ): void {
+    this.#informers.indexes.of(type, form).add(name, valuesOf);
+  }
+
+  feed<T extends KubeObject = Unstructured>(type: Kind<T>, form: Form = {}): CacheFeed<T> {
+    const shared = this.#informers.part(type, this.name, form);
+    return {
+      description: `${shared.description} in cluster ${this.name}`,
+      get status() {
+        return shared.status;
+      },
+      subscribe: (subscriber, options) => this.subscribe(type, subscriber, { ...form, ...options }),
+      writesShown: (writes) => shared.writesShown(writes),
+    };
   }
 
   /** The subscriber first gets this cluster's cached objects, then its changes. Other clusters' cost it nothing. */
@@ -56,14 +80,9 @@ export class WorkspaceView implements ClusterView {
     subscriber: Subscriber<InformerEvent<T>>,
     options: ViewSubscribeOptions = {},
   ): Subscription {
-    const prefixLength = joinClusterKey(this.name, "").length;
-    return this.#informers
-      .lease(type, this.name, options)
-      .subscribe((event) => subscriber({ ...event, key: event.key.slice(prefixLength) } as InformerEvent<T>), {
-        index: BY_CLUSTER,
-        value: this.name,
-        signal: options.signal,
-        resyncMs: options.resyncMs,
-      });
+    const { signal, resyncMs } = options;
+    const ofCluster = withPlainKeys(this.name, subscriber as Subscriber<InformerEvent<KubeObject>>);
+    const shared = this.#informers.part(type, this.name, options);
+    return shared.subscribe(ofCluster, { index: BY_CLUSTER, value: this.name, signal, resyncMs });
   }
 }

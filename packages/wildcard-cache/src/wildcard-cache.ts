@@ -1,12 +1,9 @@
-import type { Write } from "@kubeloom/client";
-import type { Client, Kind, KubeObject, ResourceName, Unstructured } from "@kubeloom/client";
+import type { Client, Kind, KubeObject, ResourceName, Unstructured, Write } from "@kubeloom/client";
 import type { IndexFunction } from "@kubeloom/indexer";
-import type { InformerStatus, PooledInformer, ReadyOptions } from "@kubeloom/informer";
-import type { ClusterFeed } from "@kubeloom/multicluster";
-import { withCluster } from "./feed.ts";
+import type { ClusterEvent, ClusterFeed, Form, ListOptions, PooledInformer, ReadyOptions } from "@kubeloom/informer";
 import { Informers } from "./informers.ts";
-import { ALL_CLUSTERS } from "./keys.ts";
-import type { Form, ListOptions, WildcardCacheOptions } from "./options.ts";
+import { ALL_CLUSTERS, clusterOf } from "./keys.ts";
+import type { WildcardCacheOptions } from "./options.ts";
 import { WorkspaceView } from "./view.ts";
 
 /** Caches each kind for all the logical clusters of one kcp shard or virtual workspace, over one watch. */
@@ -33,45 +30,46 @@ export class WildcardCache implements AsyncDisposable {
     return this.#informers.list(type, ALL_CLUSTERS, options) as Promise<T[]>;
   }
 
-  /** Indexes a kind for this cache and all its views, at any time. Adding the same index again does nothing. */
+  /** Indexes a kind for this cache and all its views, at any time. Adding the same function again does nothing. */
   addIndex<T extends KubeObject = Unstructured>(
     type: Kind<T>,
     name: string,
     valuesOf: IndexFunction<T>,
     form: Form = {},
   ): void {
-    this.#informers.addIndex({ type, form, name, valuesOf: valuesOf as IndexFunction<KubeObject> });
+    this.#informers.indexes.of(type, form).add(name, valuesOf);
   }
 
   /** The objects of every cluster under a value of an index. */
-  byIndex<T extends KubeObject = Unstructured>(
+  async byIndex<T extends KubeObject = Unstructured>(
     type: Kind<T>,
     index: string,
     value: string,
     options: ListOptions = {},
   ): Promise<T[]> {
-    return this.#informers.byIndex(type, ALL_CLUSTERS, index, value, options) as Promise<T[]>;
+    const declared = this.#informers.indexes.of(type, options).get(index);
+    return (await this.#informers.byIndex(type, ALL_CLUSTERS, declared, value, options)) as T[];
   }
 
   /** A kind's events in every cluster, for a controller or a subscriber. Its informer starts at once. */
-  feed<T extends KubeObject = Unstructured>(
-    type: Kind<T>,
-    form: Form = {},
-  ): ClusterFeed<T> & { readonly status: InformerStatus } {
-    const lease = this.#informers.lease(type, ALL_CLUSTERS, form);
+  feed<T extends KubeObject = Unstructured>(type: Kind<T>, form: Form = {}): ClusterFeed<T> {
+    const shared = this.#informers.part(type, ALL_CLUSTERS, form);
     return {
-      description: `${lease.description} in all clusters`,
+      description: `${shared.description} in all clusters`,
       get status() {
-        return lease.status;
+        return shared.status;
       },
-      subscribe: (subscriber, options) => lease.subscribe(withCluster(subscriber), { signal: options?.signal }),
+      subscribe: (subscriber, { signal } = {}) =>
+        shared.subscribe((event) => subscriber({ ...event, cluster: clusterOf(event.object) } as ClusterEvent<T>), {
+          signal,
+        }),
       writesShown: (writes) => this.writesShown(writes),
     };
   }
 
   /** Starts a kind's informer unless it runs, and waits for its sync. */
   async start(type: ResourceName, options: Form & ReadyOptions = {}): Promise<void> {
-    return this.#informers.lease(type, ALL_CLUSTERS, options).ready(options);
+    return this.#informers.part(type, ALL_CLUSTERS, options).ready(options);
   }
 
   /** Stops a kind's informer, and ends its feeds and subscriptions. Its next use starts a new one, with its indexes. */

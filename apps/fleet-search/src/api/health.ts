@@ -1,6 +1,6 @@
 import { hasCode } from "@kubeloom/client";
-import { messageOf } from "@kubeloom/client/internal";
-import type { KindName, MultiCluster } from "@kubeloom/multicluster";
+import { describeKind, messageOf } from "@kubeloom/client/internal";
+import type { ClusterFailure, KindName, MultiCluster, ResourceStatus } from "@kubeloom/multicluster";
 import type { Catalog } from "../catalog/catalog.ts";
 import type { Filter } from "../catalog/filter.ts";
 
@@ -16,10 +16,16 @@ export interface Holdings {
   readonly catalog: Catalog;
 }
 
-/** A cluster that does not serve a kind has none of it, so nothing is missing. */
-export function noticesFor({ fleet, catalog }: Holdings, kinds: readonly KindName[], filter: Filter): Notice[] {
+/** A cluster that does not serve a kind has none of it, and one that is not asked to watch a kind is not searched for it. */
+function isMissed({ fleet }: Holdings, type: KindName, { cluster, error }: ClusterFailure): boolean {
+  if (!hasCode(error, "NOT_WATCHED")) return !hasCode(error, "UNKNOWN_KIND");
+  return fleet.status(cluster)!.resources.some((resource) => describeKind(resource) === describeKind(type));
+}
+
+export function noticesFor(holdings: Holdings, kinds: readonly KindName[], filter: Filter): Notice[] {
+  const { fleet, catalog } = holdings;
   const notices = kinds.flatMap((type): Notice[] => {
-    const failures = fleet.failures(type, filter).filter(({ error }) => !hasCode(error, "UNKNOWN_KIND"));
+    const failures = fleet.failures(type, filter).filter((failure) => isMissed(holdings, type, failure));
     const arriving = [...(catalog.arriving(type)?.keys() ?? [])].filter(
       (name) => !failures.some(({ cluster }) => cluster === name),
     );
@@ -52,14 +58,21 @@ export function warningsFor(notices: readonly Notice[]): string[] {
 
 const WORST_FIRST = ["failed", "stale", "syncing", "live"] as const;
 
+function shownState({ state, error, cached }: ResourceStatus, isArriving: boolean): string {
+  if (state === "live") return isArriving ? "syncing" : "live";
+  if (hasCode(error, "UNKNOWN_KIND")) return "absent";
+  if (cached) return "stale";
+  return error ? "failed" : "syncing";
+}
+
 /** The state of each cluster, and of each resource in it. */
 export function clusterHealth({ fleet, catalog }: Holdings): object[] {
   return fleet.clusters.sort().map((name) => {
     const status = fleet.status(name)!;
-    const resources = status.resources.map(({ apiVersion, kind, namespace, state, error, cached, since, size }) => {
-      const behind = cached ? "stale" : error ? "failed" : "syncing";
-      const whole = catalog.arriving({ apiVersion, kind })?.has(name) ? "syncing" : "live";
-      const shown = state === "live" ? whole : hasCode(error, "UNKNOWN_KIND") ? "absent" : behind;
+    const resources = status.resources.map((resource) => {
+      const { apiVersion, kind, namespace, error, since, size } = resource;
+      const isArriving = catalog.arriving({ apiVersion, kind })?.has(name) ?? false;
+      const shown = shownState(resource, isArriving);
       return { apiVersion, kind, namespace, state: shown, since, objects: size, message: error && messageOf(error) };
     });
     const worst = WORST_FIRST.find((state) => resources.some((each) => each.state === state)) ?? "live";

@@ -1,5 +1,6 @@
 import { describeKind } from "@kubeloom/client/internal";
-import type { FleetSubscription, KindName, MultiCluster } from "@kubeloom/multicluster";
+import type { Subscription } from "@kubeloom/informer";
+import type { KindName, MultiCluster } from "@kubeloom/multicluster";
 import type { Filter } from "./filter.ts";
 import { comparer, firstInOrder } from "./order.ts";
 import { toRow, type Row } from "./row.ts";
@@ -17,7 +18,7 @@ export interface RowChange {
 interface Followed {
   readonly type: KindName;
   readonly shelf: Shelf;
-  readonly subscription: FleetSubscription;
+  readonly subscription: Subscription;
   /** Clusters that have synced, and whose objects are still on their way to the shelf; with the cause's time. */
   readonly arriving: Map<string, Date>;
 }

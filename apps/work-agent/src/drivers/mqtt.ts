@@ -1,9 +1,9 @@
 import { abortable } from "@kubeloom/client/internal";
 import { CloudEventsAgent, manifestWorkCodec, type ManifestWork, type Transport } from "@kubeloom/cloudevents-store";
 import { loadMqttConfig, mqttTransport } from "@kubeloom/cloudevents-store/mqtt";
-import { addFinalizer, removeFinalizer, type Feed } from "@kubeloom/controller";
+import { addFinalizer, removeFinalizer } from "@kubeloom/controller";
+import { Informer, type Feed } from "@kubeloom/informer";
 import { joinKey } from "@kubeloom/indexer";
-import { Informer } from "@kubeloom/informer";
 import { WORK_FINALIZER } from "../api.ts";
 import { hubHashOf, type CreateDriver } from "./driver.ts";
 

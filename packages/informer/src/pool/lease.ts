@@ -1,57 +1,51 @@
 import { KubeError, type CallOptions, type KubeObject, type Write } from "@kubeloom/client";
 import { withAnySignal } from "@kubeloom/client/internal";
 import type { IndexFunction, Query } from "@kubeloom/indexer";
-import type {
-  Cache,
-  InformerEvent,
-  InformerStatus,
-  ReadyOptions,
-  SubscribeOptions,
-  Subscriber,
-  Subscription,
-} from "../cache.ts";
+import type { Cache, SubscribeOptions } from "../cache.ts";
 import { iterate } from "../event-iterator.ts";
-import type { Informer } from "../informer.ts";
-import type { SharedInformer } from "./shared-informer.ts";
+import type { InformerEvent, InformerStatus, ReadyOptions, Subscriber, Subscription } from "../feed.ts";
+import { NamedIndexes } from "../indexes.ts";
+import type { Leasable } from "./leasable.ts";
 
-/** One user's hold on a shared informer. Its indexes, subscriptions and listeners are its own, and end with it. */
+/** One user's hold on a pool's cache. Its indexes, subscriptions and listeners are its own, and end with it. */
 export class InformerLease<T extends KubeObject, I extends string = never> implements Cache<T, I>, Disposable {
   declare readonly "~object"?: T;
-  readonly #shared: SharedInformer;
-  readonly #indexes = new Map<string, { readonly name: string; readonly valuesOf: IndexFunction<T> }>();
+  readonly #leased: Leasable;
+  readonly #indexes = new NamedIndexes(() => `The lease on ${this.description}`);
   readonly #cleanups = new Set<() => void>();
   readonly #onRelease: () => void;
   #releasedAt: Date | undefined;
 
   /** @internal Use `pool.lease()`. */
-  constructor(shared: SharedInformer, onRelease: () => void) {
-    this.#shared = shared;
+  constructor(leased: Leasable, onRelease: () => void) {
+    this.#leased = leased;
     this.#onRelease = onRelease;
   }
 
-  get #informer(): Informer<T, string> {
-    this.#throwIfReleased();
-    return this.#shared.informer as unknown as Informer<T, string>;
+  /** Throws after the release. */
+  get #cache(): Leasable {
+    if (this.#releasedAt) throw this.#released();
+    return this.#leased;
+  }
+
+  #released(): KubeError {
+    return new KubeError("CLOSED", `The lease on ${this.description} has been released.`);
   }
 
   get description(): string {
-    return this.#shared.informer.description;
+    return this.#leased.description;
   }
 
   get status(): InformerStatus {
-    return this.#releasedAt ? { state: "stopped", since: this.#releasedAt } : this.#informer.status;
+    return this.#releasedAt ? { state: "stopped", since: this.#releasedAt } : this.#leased.status;
   }
 
   get synced(): boolean {
-    return !this.#releasedAt && this.#informer.synced;
+    return !this.#releasedAt && this.#leased.synced;
   }
 
   get size(): number {
-    return this.#informer.size;
-  }
-
-  #throwIfReleased(): void {
-    if (this.#releasedAt) throw new KubeError("CLOSED", `The lease on ${this.description} has been released.`);
+    return this.#cache.size;
   }
 
   /** A wait that also ends at the release. */
@@ -59,16 +53,16 @@ export class InformerLease<T extends KubeObject, I extends string = never> imple
     const released = new AbortController();
     const forget = this.whenReleased(() => released.abort());
     try {
-      this.#throwIfReleased();
       await withAnySignal([signal, released.signal], wait);
+    } catch (error) {
+      throw this.#releasedAt ? this.#released() : error;
     } finally {
       forget();
-      this.#throwIfReleased();
     }
   }
 
   ready(options: ReadyOptions = {}): Promise<void> {
-    return this.#wait(options.signal, (signal) => this.#informer.ready({ ...options, signal }));
+    return this.#wait(options.signal, (signal) => this.#cache.ready({ ...options, signal }));
   }
 
   /**
@@ -76,52 +70,53 @@ export class InformerLease<T extends KubeObject, I extends string = never> imple
    * If the informer is failing and cannot get there, it rejects with that failure.
    */
   async current(options: CallOptions = {}): Promise<void> {
-    if (this.synced && !this.#shared.writes.shown()) return;
-    await this.#wait(options.signal, (signal) => this.#shared.current(undefined, signal));
+    if (this.status.state === "live" && !this.writesShown()) return;
+    await this.#wait(options.signal, (signal) => this.#cache.current({}, signal));
   }
 
-  /** As `pool.writesShown()`, for this informer. */
+  /** As `pool.writesShown()`, for this cache. */
   writesShown(writes?: readonly Write[]): Promise<unknown> | undefined {
-    return this.#shared.writesShown(writes);
+    return this.#leased.writesShown(writes);
+  }
+
+  /** Whether the key lies in a namespace that is not among the pool's `namespaces`. */
+  excludes(key: string): boolean {
+    return this.#leased.excludes(key);
   }
 
   get(key: string): T | undefined {
-    return this.#informer.get(key);
+    return this.#cache.get(key) as T | undefined;
   }
 
-  list(query?: Query): T[] {
-    return this.#informer.list(query);
+  list(query: Query = {}): T[] {
+    return this.#cache.list(query) as T[];
   }
 
   byIndex(name: I, value: string): T[] {
-    return this.#informer.byIndex(this.#indexName(name), value);
+    return this.#cache.byIndex(this.#indexes.get(name), value) as T[];
   }
 
   keysByIndex(name: I, value: string): string[] {
-    return this.#informer.keysByIndex(this.#indexName(name), value);
+    return this.#cache.keysByIndex(this.#indexes.get(name), value);
   }
 
   indexValues(name: I): string[] {
-    return this.#informer.indexValues(this.#indexName(name));
+    return this.#cache.indexValues(this.#indexes.get(name));
   }
 
   addIndex<N extends string>(name: N, valuesOf: IndexFunction<T>): InformerLease<T, I | N> {
-    this.#throwIfReleased();
-    if (this.#indexes.has(name)) throw new Error(`There is an index called "${name}" already.`);
-    this.#indexes.set(name, { name: this.#shared.acquireIndex(name, valuesOf), valuesOf });
+    const cache = this.#cache;
+    const index = this.#indexes.add(name, valuesOf);
+    if (index) cache.holdIndex(index);
     return this as InformerLease<T, I | N>;
   }
 
-  #indexName(name: string): string {
-    const index = this.#indexes.get(name);
-    if (!index)
-      throw new Error(`This lease has no index called "${name}". Declare it under \`indexes\`, or call addIndex().`);
-    return index.name;
-  }
-
   subscribe(subscriber: Subscriber<InformerEvent<T>>, options: SubscribeOptions<I> = {}): Subscription {
-    const named = options.index === undefined ? options : { ...options, index: this.#indexName(options.index) };
-    const subscription = this.#informer.subscribe(subscriber, named as SubscribeOptions<string>);
+    const index = options.index === undefined ? undefined : this.#indexes.get(options.index);
+    const subscription = this.#cache.subscribe(subscriber as Subscriber<InformerEvent<KubeObject>>, {
+      ...options,
+      index,
+    });
     subscription.onClose(this.whenReleased(() => subscription.unsubscribe()));
     return subscription;
   }
@@ -135,7 +130,7 @@ export class InformerLease<T extends KubeObject, I extends string = never> imple
   }
 
   onStatus(listener: (status: InformerStatus) => void): () => void {
-    const stop = this.#informer.onStatus((status) => listener(status));
+    const stop = this.#cache.onStatus((status) => listener(status));
     const forget = this.whenReleased(stop);
     return () => {
       stop();
@@ -149,12 +144,12 @@ export class InformerLease<T extends KubeObject, I extends string = never> imple
     return () => void this.#cleanups.delete(cleanup);
   }
 
-  /** The informer stops when its last lease is released. It is safe to call this again. */
+  /** An informer stops when its last lease is released. It is safe to call this again. */
   release(): void {
     if (this.#releasedAt) return;
     this.#releasedAt = new Date();
     for (const cleanup of this.#cleanups) cleanup();
-    for (const { valuesOf } of this.#indexes.values()) this.#shared.releaseIndex(valuesOf);
+    for (const index of this.#indexes.all()) this.#leased.letGoOfIndex(index);
     this.#onRelease();
   }
 

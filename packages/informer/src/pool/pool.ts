@@ -1,38 +1,34 @@
-import { KubeError } from "@kubeloom/client";
-import { checkResourceName, describeKind, groupOf, onAbort, stopOnAbort } from "@kubeloom/client/internal";
-import type {
-  Client,
-  Editable,
-  Kind,
-  KubeObject,
-  ResourceName,
-  ResourceWrite,
-  Unstructured,
-  Write,
+import {
+  hasCode,
+  type Client,
+  type Kind,
+  type KubeObject,
+  type ResourceName,
+  type Unstructured,
+  type Write,
 } from "@kubeloom/client";
-import { splitKey, type IndexFunction, type Query } from "@kubeloom/indexer";
-import { checkNamespace, checkQuery } from "@kubeloom/indexer/internal";
-import type { InformerStatus } from "../cache.ts";
-import { Informer } from "../informer.ts";
-import { checkClient, listWatch } from "../list-watch/list-watch.ts";
-import { checkSelection, type CheckedSelection, type ListWatchTuning, type Selection } from "../list-watch/options.ts";
-import { addTo } from "../multimap.ts";
-import type { Source } from "../source.ts";
+import { checkResourceName, onAbort, stopOnAbort } from "@kubeloom/client/internal";
+import { splitKey, type IndexFunction } from "@kubeloom/indexer";
+import { checkNamespace, checkOptions, checkQuery, formatFieldSelector } from "@kubeloom/indexer/internal";
+import type { CacheFeed, InformerStatus } from "../feed.ts";
+import { describeForm, KindIndexes, matching } from "../indexes.ts";
+import { checkClient } from "../list-watch/list-watch.ts";
+import { checkSelection, type Selection } from "../list-watch/options.ts";
+import type { Form, ListOptions, Reader, ReadOptions } from "../reader.ts";
+import type { Leasable, ReadScope } from "./leasable.ts";
 import { InformerLease } from "./lease.ts";
-import { SharedInformer } from "./shared-informer.ts";
-
-export interface KindSettings<T extends KubeObject = Unstructured> extends ListWatchTuning {
-  readonly key?: ((object: T) => string) | undefined;
-  readonly transform?: ((object: Editable<T>) => T) | undefined;
-}
+import { NamespaceCache } from "./namespace-cache.ts";
+import { NamespaceSet } from "./namespace-set.ts";
+import { Registry, type RegistryOptions } from "./registry.ts";
+import { KIND_SETTINGS, type KindSettings } from "./settings.ts";
+import type { Holder, SharedInformer } from "./shared-informer.ts";
 
 /** The settings apply to every kind, unless `configure()` gives one its own. */
-export interface PoolOptions extends KindSettings {
-  /** Limits the pool to one namespace, for leases and reads that name none. */
+export interface PoolOptions extends RegistryOptions {
+  /** The namespace of leases and reads that name none. The default is all. */
   readonly namespace?: string | undefined;
-  /** Reads wait for this client's writes, under any path. By default they wait for the pool's client's, at its URL. */
-  readonly writesFrom?: Client | undefined;
-  readonly onError?: ((error: Error, description: string) => void) | undefined;
+  /** Limits the pool to a set of namespaces, with a watch in each, so that it needs no cluster-wide right. */
+  readonly namespaces?: Iterable<string> | undefined;
   /** Stops the pool. */
   readonly signal?: AbortSignal | undefined;
 }
@@ -40,11 +36,6 @@ export interface PoolOptions extends KindSettings {
 export interface LeaseOptions<T, I extends string> extends Selection {
   readonly indexes?: Readonly<Record<I, IndexFunction<T>>> | undefined;
   /** Releases the lease. */
-  readonly signal?: AbortSignal | undefined;
-}
-
-export interface ReadOptions {
-  readonly metadataOnly?: boolean | undefined;
   readonly signal?: AbortSignal | undefined;
 }
 
@@ -59,179 +50,202 @@ export interface PooledInformer {
   readonly size: number;
 }
 
+function checkedNamespaces(names: Iterable<string>): ReadonlySet<string> {
+  if (typeof names !== "object" || !names?.[Symbol.iterator])
+    throw new TypeError("Give the namespaces as a list of names.");
+  const namespaces = new Set(names);
+  for (const namespace of namespaces) checkNamespace(namespace);
+  return namespaces;
+}
+
 /** Shares informers by resource, namespace, selectors and form. One starts at its first lease and stops at its last. */
-export class InformerPool implements AsyncDisposable {
-  #client: Client;
-  readonly #options: PoolOptions;
-  readonly #settings: { readonly type: ResourceName; readonly settings: KindSettings }[] = [];
-  /** By API version and selection. Each holds the few resources that have those in common. */
-  readonly #shared = new Map<string, Set<SharedInformer>>();
-  /** By API group and namespace: where a write looks for the informers that it concerns. */
-  readonly #byScope = new Map<string, Set<SharedInformer>>();
-  readonly #withWrites = new Set<SharedInformer>();
-  readonly #stopping = new AbortController();
-  #unlistenWrites: () => void;
+export class InformerPool implements Reader, AsyncDisposable {
+  /** @internal */
+  readonly registry: Registry;
+  readonly #namespace: string | undefined;
+  #namespaces: ReadonlySet<string> | undefined;
+  /** Those that follow `#namespaces`. */
+  readonly #sets = new Set<NamespaceSet>();
+  /** Those among them that the pool's own reads have started, by kind and form. */
+  readonly #setsForReads = new Map<string, NamespaceCache>();
+  readonly #indexes = new KindIndexes();
 
   constructor(client: Client, options: PoolOptions = {}) {
     checkClient(client);
-    if (typeof options !== "object") throw new TypeError("Expected options such as { namespace }.");
-    if (options.namespace) checkNamespace(options.namespace);
-    this.#client = client;
-    this.#options = options;
-    this.#unlistenWrites = this.#listenForWrites();
-    stopOnAbort(options.signal, this.#stopping.signal, () => this.stop());
+    checkOptions(options, ["namespace", "namespaces", "onError", "writesFrom", ...KIND_SETTINGS]);
+    const { namespace, namespaces, signal } = options;
+    if (namespace && namespaces) throw new TypeError("Give a pool `namespace` or `namespaces`, not both.");
+    if (namespace) checkNamespace(namespace);
+    this.#namespace = namespace || undefined;
+    this.#namespaces = namespaces === undefined ? undefined : checkedNamespaces(namespaces);
+    this.registry = new Registry(client, options);
+    stopOnAbort(signal, this.registry.stopped, () => this.stop());
   }
 
   get client(): Client {
-    return this.#client;
+    return this.registry.client;
   }
 
   /** The informers that run now. */
   get informers(): PooledInformer[] {
-    return this.#all().map(({ type, informer, leases }) => {
-      const { description, status, synced } = informer;
-      return { type, description, status, synced, leased: leases > 0, size: synced ? informer.size : 0 };
+    return this.registry.all().map((shared) => {
+      const { type, description, status, synced } = shared;
+      return { type, description, status, synced, leased: shared.isHeldBy("lease"), size: synced ? shared.size : 0 };
     });
   }
 
-  #all(): SharedInformer[] {
-    return [...this.#shared.values()].flatMap((group) => [...group]);
+  /** Undefined unless the pool was made with `namespaces`. */
+  get namespaces(): string[] | undefined {
+    return this.#namespaces && [...this.#namespaces];
   }
 
-  /** Whether two names mean one resource. Undefined if only discovery, which has not been asked, could tell. */
-  #same(a: ResourceName, b: ResourceName): boolean | undefined {
-    if (groupOf(a.apiVersion) !== groupOf(b.apiVersion)) return false;
-    if (a.resource && b.resource) return a.resource === b.resource;
-    const [first, second] = [a, b].map((name) => name.kind ?? this.#client.discovery.known(name)?.kind);
-    return first && second ? first === second : undefined;
+  /**
+   * Changes the set of a pool that was made with `namespaces`. Only the difference starts or stops. Subscribers hear the
+   * objects of a namespace that leaves as deletes with `left`, and reads there reject with NOT_MEMBER.
+   */
+  setNamespaces(names: Iterable<string>): void {
+    this.registry.stopped.throwIfAborted();
+    if (!this.#namespaces)
+      throw new TypeError("To change a pool's namespaces, make it with `namespaces`, which may be [].");
+    this.#namespaces = checkedNamespaces(names);
+    for (const set of this.#sets) set.want(this.#namespaces);
   }
 
   /** Gives one kind its own transform, key function or tuning. Call it before the kind's first lease. */
   configure<T extends KubeObject = Unstructured>(type: Kind<T>, settings: KindSettings<T>): this {
-    checkResourceName(type);
-    if ([...this.#all(), ...this.#settings].some((other) => this.#same(other.type, type))) {
-      throw new Error(
-        `${describeKind(type)} is configured or in use already. Call configure() once, before its first lease.`,
-      );
-    }
-    this.#settings.push({ type, settings: settings as KindSettings });
+    checkOptions(settings, KIND_SETTINGS);
+    this.registry.configure(type, settings as KindSettings);
     return this;
   }
 
-  #settingsFor(type: ResourceName): KindSettings {
-    const own = this.#settings.find((each) => this.#same(each.type, type));
-    const unsure = own ? undefined : this.#settings.find((each) => this.#same(each.type, type) === undefined);
-    if (unsure) {
-      throw new Error(
-        `Cannot tell whether the settings of ${describeKind(unsure.type)} apply to ${describeKind(type)}. Give both a kind.`,
-      );
-    }
-    return { ...this.#options, ...own?.settings };
-  }
-
-  #sourceFor(type: ResourceName, selection: CheckedSelection): Source<KubeObject> {
-    return listWatch(this.#client, type, { ...this.#settingsFor(type), ...selection });
-  }
-
-  #acquire(type: ResourceName, wanted: Selection): SharedInformer {
-    if (this.#stopping.signal.aborted) throw new KubeError("CLOSED", "The informer pool has stopped.");
+  #newSet(type: ResourceName, selection: Selection, holder: Holder, namespaces: ReadonlySet<string>): NamespaceCache {
+    this.registry.stopped.throwIfAborted();
     checkResourceName(type);
-    const clusterScoped = (type.namespaced ?? this.#client.discovery.known(type)?.namespaced) === false;
-    const selection = checkSelection({ ...wanted, namespace: wanted.namespace ?? this.#options.namespace });
-    const idOf = (namespace: string | undefined): string =>
-      JSON.stringify([type.apiVersion, { ...selection, namespace }]);
-    const ids = [idOf(selection.namespace), ...(clusterScoped ? [idOf(undefined)] : [])];
-    for (const id of ids) {
-      for (const shared of this.#shared.get(id) ?? []) if (this.#same(shared.type, type)) return shared;
-    }
-
-    const { key, transform } = this.#settingsFor(type) as KindSettings<KubeObject>;
-    const source = this.#sourceFor(type, selection);
-    const { onError } = this.#options;
-    const informer = new Informer<KubeObject, string>(source, {
-      key,
-      transform,
-      onError: onError && ((error) => onError(error, source.description)),
-      signal: this.#stopping.signal,
-    });
-    const shared = new SharedInformer(type, selection, informer, key !== undefined);
-    // The client has closed.
-    if (informer.status.state === "stopped") return shared;
-    const removals = [
-      addTo(this.#shared, ids.at(-1)!, shared),
-      addTo(this.#byScope, `${groupOf(type.apiVersion)}/${selection.namespace ?? ""}`, shared),
-      () => this.#withWrites.delete(shared),
-    ];
-    informer.onStatus(({ state }) => state === "stopped" && removals.forEach((remove) => remove()));
-    return shared;
+    const set = new NamespaceSet(this.registry, type, { selection: checkSelection(selection), holder });
+    this.#sets.add(set);
+    set.merge.onStatus(({ state }) => state === "stopped" && this.#sets.delete(set));
+    set.want(namespaces);
+    return new NamespaceCache(set);
   }
 
-  /** A hold on the informer for this selection. Release it when done. */
+  /** A hold on the cache for this selection. Release it when done. */
   lease<T extends KubeObject = Unstructured, I extends string = never>(
     type: Kind<T>,
     options: LeaseOptions<T, I> = {},
   ): InformerLease<T, I> {
     checkQuery(options, ["indexes"]);
-    const shared = this.#acquire(type, options);
-    shared.leases++;
-    const lease = new InformerLease<T, I>(shared, () => {
-      if (--shared.leases === 0 && !shared.pinned) void shared.informer.stop();
-    });
+    let lease: InformerLease<T, I>;
+    if (this.#namespaces && options.namespace === undefined) {
+      const cache = this.#newSet(type, options, "lease", this.#namespaces);
+      lease = new InformerLease(cache, () => cache.set.stop());
+    } else {
+      const selection = checkSelection({ ...options, namespace: options.namespace ?? this.#namespace });
+      const shared = this.registry.acquire(type, selection);
+      lease = new InformerLease(shared, shared.hold("lease"));
+    }
     for (const [name, valuesOf] of Object.entries<IndexFunction<T>>(options.indexes ?? {}))
       lease.addIndex(name, valuesOf);
     lease.whenReleased(onAbort(options.signal, () => lease.release()));
     return lease;
   }
 
-  /**
-   * Reads one object from the kind's informer, which starts if need be and then runs until the pool stops. It waits
-   * for the sync and for this client's own writes, or rejects with the informer's failure.
-   */
+  /** A kind's changes. Its informer starts at once, and runs until the pool stops. */
+  feed<T extends KubeObject = Unstructured>(type: Kind<T>, form: Form = {}): CacheFeed<T> {
+    return new InformerLease<T>(this.#startForReads(type, undefined, form), () => {});
+  }
+
+  addIndex<T extends KubeObject = Unstructured>(
+    type: Kind<T>,
+    name: string,
+    valuesOf: IndexFunction<T>,
+    form?: Form,
+  ): void {
+    this.#indexes.of(type, form).add(name, valuesOf);
+  }
+
+  /** Reads from a cache that covers the key. If none runs, it starts one, which then runs until the pool stops. */
   async get<T extends KubeObject = Unstructured>(
     type: Kind<T>,
     key: string,
     options: ReadOptions = {},
   ): Promise<T | undefined> {
-    return (await this.#readable(type, splitKey(key).namespace, key, options)).get(key) as T | undefined;
+    checkOptions(options, ["metadataOnly"]);
+    const cache = await this.#current(type, { key, namespace: splitKey(key).namespace }, options);
+    return cache.get(key) as T | undefined;
   }
 
-  /** Like `get`, for the objects that match a query. */
-  async list<T extends KubeObject = Unstructured>(type: Kind<T>, options: Query & ReadOptions = {}): Promise<T[]> {
+  async list<T extends KubeObject = Unstructured>(type: Kind<T>, options: ListOptions = {}): Promise<T[]> {
     checkQuery(options);
-    return (await this.#readable(type, options.namespace, undefined, options)).list(options) as T[];
+    const cache = await this.#current(type, { namespace: options.namespace || undefined }, options);
+    return cache.list(options) as T[];
   }
 
-  async #readable(
-    type: ResourceName,
-    namespace: string | undefined,
-    key: string | undefined,
-    { metadataOnly, signal }: ReadOptions,
-  ): Promise<Informer<KubeObject, string>> {
-    // A pool that is limited to one namespace must not report objects in another as absent.
-    const shared = this.#acquire(type, { metadataOnly, namespace: this.#options.namespace && namespace });
-    shared.pinned = true;
-    await shared.current(key, signal);
-    return shared.informer;
+  async byIndex<T extends KubeObject = Unstructured>(
+    type: Kind<T>,
+    index: string,
+    value: string,
+    options: ListOptions = {},
+  ): Promise<T[]> {
+    checkQuery(options);
+    const declared = this.#indexes.of(type, options).get(index);
+    const cache = await this.#current(type, { namespace: options.namespace || undefined }, options);
+    return matching(cache.byIndex(declared, value, options.namespace), options) as T[];
   }
 
-  #listenForWrites(): () => void {
-    const { writesFrom } = this.#options;
-    // Another path may lead to another cluster, whose versions this pool would never reach.
-    return (writesFrom ?? this.#client).onWrite((write, writer) => {
-      if (writesFrom || writer.url === this.#client.url) this.#noteWrite(write, writer);
-    });
-  }
-
-  #noteWrite(write: ResourceWrite, writer: Client): void {
-    const group = groupOf(write.type.apiVersion);
-    const namespace = write.object.metadata?.namespace;
-    for (const scope of new Set(["", namespace ?? this.#options.namespace ?? ""])) {
-      for (const shared of this.#byScope.get(`${group}/${scope}`) ?? []) {
-        if (!this.#same(shared.type, write.type)) continue;
-        shared.writes.note(write, writer);
-        this.#withWrites.add(shared);
+  /** The cache to read from, once a read of it is sound. */
+  async #current(type: ResourceName, scope: ReadScope, options: ReadOptions): Promise<Leasable> {
+    for (;;) {
+      const borrowed = this.#covering(type, scope, options);
+      const cache = borrowed ?? this.#startForReads(type, scope.namespace, options);
+      try {
+        await cache.current(scope, options.signal);
+        if (borrowed?.status.state !== "stopped") return cache;
+      } catch (error) {
+        // A borrowed informer stops if its lease is released meanwhile, and another must answer.
+        if (!borrowed || !hasCode(error, "CLOSED")) throw error;
       }
     }
+  }
+
+  /** An informer that runs already and holds all that a read in one namespace is about. A live one is preferred. */
+  #covering(type: ResourceName, { namespace, key }: ReadScope, form: Form): SharedInformer | undefined {
+    checkResourceName(type);
+    const metadataOnly = form.metadataOnly || undefined;
+    const candidates = [];
+    // Without a namespace, a list is about the pool's own; and a key is of a cluster-scoped object.
+    if (namespace === undefined && key === undefined) return undefined;
+    for (const each of namespace === undefined ? [undefined] : [undefined, namespace]) {
+      const shared = this.registry.find(type, { namespace: each, metadataOnly });
+      if (shared?.status.state === "live") return shared;
+      if (shared) candidates.push(shared);
+    }
+    if (key !== undefined) {
+      const fieldSelector = formatFieldSelector({ "metadata.name": splitKey(key).name });
+      const byName = this.registry.find(type, { namespace, metadataOnly, fieldSelector });
+      if (byName) candidates.push(byName);
+    }
+    // A wide watch may be forbidden where a narrow one is not.
+    return candidates.findLast((shared) => !shared.status.error) ?? (this.#isNarrow ? undefined : candidates.at(-1));
+  }
+
+  get #isNarrow(): boolean {
+    return this.#namespace !== undefined || this.#namespaces !== undefined;
+  }
+
+  #startForReads(type: ResourceName, namespace: string | undefined, { metadataOnly }: Form): Leasable {
+    if (this.#namespaces) {
+      const id = describeForm(type, { metadataOnly });
+      const known = this.#setsForReads.get(id);
+      if (known && known.status.state !== "stopped") return known;
+      const cache = this.#newSet(type, { metadataOnly }, "reads", this.#namespaces);
+      this.#setsForReads.set(id, cache);
+      return cache;
+    }
+    // A pool with a namespace must not report the objects in another as absent.
+    const watched = this.#namespace === undefined ? undefined : (namespace ?? this.#namespace);
+    const shared = this.registry.acquire(type, checkSelection({ metadataOnly, namespace: watched }));
+    if (!shared.isHeldBy("reads")) shared.hold("reads");
+    return shared;
   }
 
   /**
@@ -239,29 +253,17 @@ export class InformerPool implements AsyncDisposable {
    * rejects.
    */
   writesShown(writes?: readonly Write[]): Promise<unknown> | undefined {
-    const waits: Promise<unknown>[] = [];
-    for (const shared of this.#withWrites) {
-      const shown = shared.writesShown(writes);
-      if (shown) waits.push(shown);
-      else if (!shared.writes.shown()) this.#withWrites.delete(shared);
-    }
-    return waits.length > 0 ? Promise.all(waits) : undefined;
+    return this.registry.writesShown(writes);
   }
 
   /** Moves every informer to another client, as when a cluster gets a new address. Do it before closing the old one. */
   setClient(client: Client): void {
-    this.#client = client;
-    this.#unlistenWrites();
-    this.#unlistenWrites = this.#listenForWrites();
-    for (const { informer, type, selection } of this.#all()) informer.setSource(this.#sourceFor(type, selection));
+    this.registry.setClient(client);
   }
 
   /** Stops every informer. The client stays open. */
-  async stop(): Promise<void> {
-    const running = this.#all();
-    this.#stopping.abort();
-    this.#unlistenWrites();
-    await Promise.all(running.map(({ informer }) => informer.stop()));
+  stop(): Promise<void> {
+    return this.registry.stop();
   }
 
   [Symbol.asyncDispose](): Promise<void> {

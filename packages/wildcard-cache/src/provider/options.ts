@@ -1,5 +1,5 @@
 import type { ClientOptions, Kind, Unstructured } from "@kubeloom/client";
-import type { ClusterFailure, ClusterResults } from "@kubeloom/multicluster";
+import type { ClusterFailure, ClusterResults } from "@kubeloom/informer";
 import type { WildcardCacheOptions } from "../options.ts";
 
 /** The kind whose objects show which clusters to engage. */
@@ -22,6 +22,4 @@ export interface ShardFailure extends ClusterFailure {
   readonly shard: string;
 }
 
-export interface WorkspaceResults<T> extends ClusterResults<T> {
-  readonly failures: ShardFailure[];
-}
+export type WorkspaceResults<T> = ClusterResults<T, ShardFailure>;

@@ -1,10 +1,9 @@
 import { Client, KubeError, type ClientConfig, type Kind, type KubeObject } from "@kubeloom/client";
-import { messageOf } from "@kubeloom/client/internal";
+import { messageOf, reportError } from "@kubeloom/client/internal";
 import { createInformer, type Informer, type InformerStatus, type ReadyOptions } from "@kubeloom/informer";
-import type { Subscription } from "@kubeloom/informer";
-import { ALL_CLUSTERS } from "../keys.ts";
-import type { ShardFailure, WorkspaceProviderOptions } from "./options.ts";
-import { Shard } from "./shard.ts";
+import { progressOf, type Progress } from "@kubeloom/informer/internal";
+import type { WorkspaceProviderOptions } from "./options.ts";
+import { Shard, type ShardListener } from "./shard.ts";
 
 interface EndpointSlice extends KubeObject {
   readonly status?: { readonly endpoints?: readonly { readonly url?: string }[] | null };
@@ -17,14 +16,6 @@ const ENDPOINT_SLICE: Kind<EndpointSlice> = {
   namespaced: false,
 };
 
-export interface ShardListener {
-  /** A shard has come, before any of its clusters does. */
-  added(shard: Shard): void;
-  /** A cluster may have gained or lost its place on a shard. */
-  changed(cluster: string): void;
-  failed(error: Error): void;
-}
-
 /** Keeps one shard running for each URL of an APIExportEndpointSlice. */
 export class Shards implements Iterable<Shard> {
   readonly #config: ClientConfig;
@@ -32,7 +23,8 @@ export class Shards implements Iterable<Shard> {
   readonly #listener: ShardListener;
   readonly #client: Client;
   readonly #slice: Informer<EndpointSlice>;
-  readonly #subscription: Subscription;
+  /** Whether the shards that were there at the start are running. */
+  #hasFollowed = false;
   readonly #running = new Map<string, Shard>();
   /** Why the slice, though it can be read, does not give all its shards: it is absent, or has a URL of no use. */
   #problem: InformerStatus | undefined;
@@ -47,14 +39,17 @@ export class Shards implements Iterable<Shard> {
     this.#client = new Client(config, { ...options, signal: undefined });
     this.#slice = createInformer(this.#client, ENDPOINT_SLICE, {
       fieldSelector: `metadata.name=${name}`,
-      onError: onError && ((error) => onError(error, this.#slice.description)),
+      onError,
     });
-    this.#subscription = this.#slice.subscribe(() => this.#follow());
-    // A slice that is absent from the start causes no event.
-    this.#subscription.ready().then(
-      () => this.#slice.synced && this.#slice.size === 0 && this.#follow(),
-      () => {},
-    );
+    this.#slice.onStatus(() => listener.progressed());
+    // A slice that is absent from the start causes no event. The wait rejects only at the stop.
+    this.#slice
+      .subscribe(() => this.#follow())
+      .ready()
+      .then(
+        () => this.#hasFollowed || this.#follow(),
+        () => {},
+      );
   }
 
   [Symbol.iterator](): Iterator<Shard> {
@@ -71,9 +66,7 @@ export class Shards implements Iterable<Shard> {
     for (const url of urls) {
       if (this.#running.has(url)) continue;
       try {
-        const shard = new Shard(url, this.#config, this.#options, (cluster) => this.#listener.changed(cluster));
-        this.#running.set(url, shard);
-        this.#listener.added(shard);
+        this.#running.set(url, new Shard(url, this.#config, this.#options, this.#listener));
       } catch (cause) {
         const message = `APIExportEndpointSlice "${name}" lists a URL that cannot be used: ${messageOf(cause)}`;
         error = new KubeError("BAD_CONFIG", message, { cause });
@@ -82,41 +75,32 @@ export class Shards implements Iterable<Shard> {
     const gone = [...this.#running.values()].filter(({ url }) => !urls.has(url));
     for (const { url } of gone) this.#running.delete(url);
     for (const shard of gone) {
-      for (const cluster of shard.clusters.keys()) this.#listener.changed(cluster);
+      for (const cluster of shard.clusters.keys()) this.#listener.clusterChanged(cluster);
       void shard.stop();
     }
     this.#problem = error && { state: "stale", error, since: this.#problem?.since ?? new Date() };
-    if (error) this.#listener.failed(error);
+    this.#hasFollowed = true;
+    if (error) reportError(this.#options.onError, error, "the endpoint slice");
+    this.#listener.progressed();
+  }
+
+  /** The URL of the workspace that has the slice. */
+  get url(): string {
+    return this.#client.url;
   }
 
   /** Of the list of shards, not of the shards on it. */
-  get status(): InformerStatus {
-    const { status } = this.#slice;
-    return status.state === "live" ? (this.#problem ?? status) : status;
+  get progress(): Progress {
+    const { description, status } = this.#slice;
+    if (!this.#hasFollowed) return progressOf(description, { ...status, state: "syncing" });
+    if (status.state !== "live" || !this.#problem) return progressOf(description, status);
+    // Clusters may be missing, not merely out of date.
+    return { ...progressOf(description, this.#problem), readable: false };
   }
 
-  /** What a read across shards must report if the list of shards may be incomplete. */
-  get failures(): ShardFailure[] {
-    const { error } = this.status;
-    const stale = this.#slice.status.state === "stale";
-    return error ? [{ cluster: ALL_CLUSTERS, shard: this.#client.url, error, stale }] : [];
-  }
-
-  /** The shards that were there at the start are running. */
-  ready(options?: ReadyOptions): Promise<void> {
-    return this.#subscription.ready(options);
-  }
-
-  /** Waits until each shard has told its clusters or is failing, also those that come meanwhile. Gives the failures. */
-  async settled(signal: AbortSignal | undefined): Promise<Error[]> {
-    const failures = new Map<Shard, Error>();
-    for (const shard of this) {
-      await shard.ready({ signal, failFast: true }).catch((error: Error) => {
-        signal?.throwIfAborted();
-        failures.set(shard, error);
-      });
-    }
-    return [...this].flatMap((shard) => failures.get(shard) ?? []);
+  /** The slice has been read, and its shards are running. */
+  ready(options: ReadyOptions): Promise<void> {
+    return this.#slice.ready(options);
   }
 
   async stop(): Promise<void> {

@@ -1,25 +1,8 @@
-import type { KubeObject, Write } from "@kubeloom/client";
-import type { InformerEvent, InformerStatus, ReadyOptions } from "@kubeloom/informer";
-
-export type FeedEvent<T> = InformerEvent<T>;
-
-/** What a controller can listen to: an informer, a lease, or a view across clusters. */
-export interface Feed<T> {
-  /** Never set: it only carries the type. */
-  readonly "~object"?: T;
-  readonly description: string;
-  /** Shown by `/readyz`. */
-  readonly status?: InformerStatus;
-  subscribe(subscriber: (event: FeedEvent<T>) => void): {
-    ready(options?: ReadyOptions): Promise<void>;
-    unsubscribe(): void;
-  };
-  /** Resolves when the caches behind this feed show these writes, which the reconcile of `key` has made. */
-  writesShown?(writes: readonly Write[], key: string): Promise<unknown> | undefined;
-}
+import type { KubeObject } from "@kubeloom/client";
+import type { InformerEvent } from "@kubeloom/informer";
 
 /** Whether an event is worth a reconcile. */
-export type Filter<T = KubeObject> = (event: FeedEvent<T>) => boolean;
+export type Filter<T = KubeObject> = (event: InformerEvent<T>) => boolean;
 
 /** Passes adds, deletes, resyncs, and the updates that change what `select` picks. */
 export function changed<T>(select: (object: T) => unknown): Filter<T> {
