@@ -263,6 +263,9 @@ importers:
       '@kubeloom/object-reader':
         specifier: workspace:^
         version: link:../../packages/object-reader
+      '@kubeloom/schema':
+        specifier: workspace:^
+        version: link:../../packages/schema
       '@kubeloom/testing':
         specifier: workspace:^
         version: link:../../packages/testing
@@ -336,6 +339,9 @@ importers:
       '@kubeloom/object-reader':
         specifier: workspace:^
         version: link:../../packages/object-reader
+      '@kubeloom/schema':
+        specifier: workspace:^
+        version: link:../../packages/schema
       '@kubeloom/testing':
         specifier: workspace:^
         version: link:../../packages/testing
@@ -388,6 +394,13 @@ importers:
       '@kubeloom/workqueue':
         specifier: workspace:^
         version: link:../../packages/workqueue
+      commander:
+        specifier: ^15.0.0
+        version: 15.1.0
+    devDependencies:
+      '@kubernetes/client-node':
+        specifier: 2.0.2
+        version: 2.0.2(bare-buffer@3.7.4)(supports-color@7.2.0)
 
   apps/fleet-search:
     dependencies:
@@ -409,9 +422,15 @@ importers:
       '@kubeloom/multicluster':
         specifier: workspace:^
         version: link:../../packages/multicluster
+      '@kubeloom/schema':
+        specifier: workspace:^
+        version: link:../../packages/schema
       '@opensearch-project/opensearch':
         specifier: ^3.9.0
         version: 3.9.0(supports-color@7.2.0)
+      commander:
+        specifier: ^15.0.0
+        version: 15.1.0
       pino:
         specifier: ^10.4.0
         version: 10.4.0
@@ -422,6 +441,9 @@ importers:
       '@kubeloom/testing':
         specifier: workspace:^
         version: link:../../packages/testing
+      '@kubernetes/client-node':
+        specifier: 2.0.2
+        version: 2.0.2(bare-buffer@3.7.4)(supports-color@7.2.0)
       playwright-core:
         specifier: ^1.66.1
         version: 1.66.1
@@ -449,6 +471,9 @@ importers:
       '@kubeloom/object-reader':
         specifier: workspace:^
         version: link:../../packages/object-reader
+      '@kubeloom/schema':
+        specifier: workspace:^
+        version: link:../../packages/schema
       '@kubeloom/workqueue':
         specifier: workspace:^
         version: link:../../packages/workqueue
@@ -517,6 +542,9 @@ importers:
       '@kubeloom/multicluster':
         specifier: workspace:^
         version: link:../../packages/multicluster
+      '@kubeloom/schema':
+        specifier: workspace:^
+        version: link:../../packages/schema
       '@kubeloom/testing':
         specifier: workspace:^
         version: link:../../packages/testing
@@ -526,6 +554,10 @@ importers:
       pino:
         specifier: ^10.4.0
         version: 10.4.0
+    devDependencies:
+      '@kubernetes/client-node':
+        specifier: 2.0.2
+        version: 2.0.2(bare-buffer@3.7.4)(supports-color@7.2.0)
 
   packages/client:
     dependencies:
@@ -622,6 +654,9 @@ importers:
       '@kubeloom/informer':
         specifier: workspace:^
         version: link:../informer
+      '@kubeloom/schema':
+        specifier: workspace:^
+        version: link:../schema
     devDependencies:
       '@kubeloom/testing':
         specifier: workspace:^
@@ -675,6 +710,16 @@ importers:
       '@kubeloom/informer':
         specifier: workspace:^
         version: link:../informer
+    devDependencies:
+      '@kubeloom/testing':
+        specifier: workspace:^
+        version: link:../testing
+
+  packages/schema:
+    dependencies:
+      '@kubeloom/client':
+        specifier: workspace:^
+        version: link:../client
     devDependencies:
       '@kubeloom/testing':
         specifier: workspace:^
@@ -2199,6 +2244,10 @@ packages:
   commander@10.0.1:
     resolution: {integrity: sha512-y4Mg2tXshplEbSGzx7amzPwKKOCGuoSRP/CjEdwwk0FOGlUbq6lKuoyDZTNZkmxHdJtp54hdfY/JUrdL7Xfdug==}
     engines: {node: '>=14'}
+
+  commander@15.1.0:
+    resolution: {integrity: sha512-cgnQ88TRrWcC7pVq46RzJVRMktu3W2RcbnoidnfBsl1bmDCBwJS/udcIZpKoCrbAYYaCqsz1yZCVIgbIaU3ddQ==}
+    engines: {node: '>=22.12.0'}
 
   commander@4.1.1:
     resolution: {integrity: sha512-NOKm8xhkzAjzFx8B2v5OAHT+u5pRQc2UCa2Vq9jYL/31o2wi9mxBA7LIFs3sV5VSC49z6pEhfbMULvShKj26WA==}
@@ -4382,6 +4431,8 @@ snapshots:
       delayed-stream: 1.0.0
 
   commander@10.0.1: {}
+
+  commander@15.1.0: {}
 
   commander@4.1.1: {}
 

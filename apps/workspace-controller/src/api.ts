@@ -1,5 +1,7 @@
-import type { Kind, KubeObject } from "@kubeloom/client";
+import { kind, type Kind, type KubeObject, type Wire } from "@kubeloom/client";
 import type { Condition } from "@kubeloom/controller";
+import { conditions, defineCrd, integer, list, object, string } from "@kubeloom/schema";
+import type { V1ConfigMap } from "@kubernetes/client-node";
 
 const GROUP = "kubeloom.example";
 const VERSION = "v1alpha1";
@@ -19,9 +21,7 @@ export interface Note extends KubeObject {
   };
 }
 
-export interface ConfigMap extends KubeObject {
-  readonly data?: Readonly<Record<string, string>>;
-}
+export type ConfigMap = Wire<V1ConfigMap>;
 
 // Named outright, so that writing to a workspace needs no discovery request there.
 export const NOTE: Kind<Note> = {
@@ -31,61 +31,35 @@ export const NOTE: Kind<Note> = {
   namespaced: true,
 };
 
-export const CONFIG_MAP: Kind<ConfigMap> = {
+export const CONFIG_MAP = kind<V1ConfigMap>({
   apiVersion: "v1",
   kind: "ConfigMap",
   resource: "configmaps",
   namespaced: true,
-};
+});
 
-const TEXT = { type: "string" };
-const INTEGER = { type: "integer" };
-
-const SCHEMA = {
-  type: "object",
-  required: ["spec"],
-  properties: {
-    spec: {
-      type: "object",
-      required: ["topic", "text"],
-      properties: { topic: { ...TEXT, minLength: 1, maxLength: 253 }, text: { ...TEXT, maxLength: 65_536 } },
-    },
-    status: {
-      type: "object",
-      properties: {
-        configMap: TEXT,
-        related: { type: "array", items: TEXT },
-        relatedCount: INTEGER,
-        conditions: {
-          type: "array",
-          items: {
-            type: "object",
-            properties: {
-              type: TEXT,
-              status: TEXT,
-              reason: TEXT,
-              message: TEXT,
-              lastTransitionTime: TEXT,
-              observedGeneration: INTEGER,
-            },
-          },
-        },
-      },
-    },
+const SCHEMA = object(
+  {
+    spec: object(
+      { topic: { ...string, minLength: 1, maxLength: 253 }, text: { ...string, maxLength: 65_536 } },
+      { required: ["topic", "text"] },
+    ),
+    status: object({ configMap: string, related: list(string), relatedCount: integer, conditions }),
   },
-};
+  { required: ["spec"] },
+);
 
-const RESOURCE = { group: GROUP, names: NAMES, scope: "Namespaced" };
-const SERVED = { name: VERSION, served: true, storage: true, subresources: { status: {} } };
 const SCHEMA_NAME = `${VERSION}.${EXPORT_NAME}`;
 
 /** Notes for a plain API server, as the stand-in has. */
-export const NOTE_CRD = {
-  apiVersion: "apiextensions.k8s.io/v1",
-  kind: "CustomResourceDefinition",
-  metadata: { name: EXPORT_NAME },
-  spec: { ...RESOURCE, versions: [{ ...SERVED, schema: { openAPIV3Schema: SCHEMA } }] },
-};
+export const NOTE_CRD = defineCrd({
+  group: GROUP,
+  version: VERSION,
+  names: NAMES,
+  scope: "Namespaced",
+  subresources: { status: {} },
+  schema: SCHEMA,
+});
 
 /** Notes for kcp: what to apply in the workspace that offers them. */
 export const KCP_MANIFESTS = {
@@ -96,7 +70,8 @@ export const KCP_MANIFESTS = {
       apiVersion: "apis.kcp.io/v1alpha1",
       kind: "APIResourceSchema",
       metadata: { name: SCHEMA_NAME },
-      spec: { ...RESOURCE, versions: [{ ...SERVED, schema: SCHEMA }] },
+      // It is a CRD's spec, but for the schema, which is not wrapped in `openAPIV3Schema`.
+      spec: { ...NOTE_CRD.spec, versions: NOTE_CRD.spec.versions.map((version) => ({ ...version, schema: SCHEMA })) },
     },
     {
       apiVersion: "apis.kcp.io/v1alpha1",

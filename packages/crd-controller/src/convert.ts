@@ -1,5 +1,5 @@
 import { edit, type Editable } from "@kubeloom/client";
-import type { Crd, CrdVersion, V1beta1Crd } from "./types.ts";
+import type { Crd, CrdVersion, V1beta1Crd } from "@kubeloom/schema";
 
 const V1 = "apiextensions.k8s.io/v1";
 const V1BETA1 = "apiextensions.k8s.io/v1beta1";

@@ -11,9 +11,9 @@ import type {
   Subscriber,
   Subscription,
 } from "@kubeloom/informer";
+import type { Crd } from "@kubeloom/schema";
 import { ServedResources } from "./served-resources.ts";
 import { checkApiVersion, crdSource, type CrdApiVersion, type CrdSourceOptions } from "./source.ts";
-import type { Crd } from "./types.ts";
 import { whileServed, type ServedWork, type WhileServedOptions } from "./while-served.ts";
 
 export interface CrdControllerOptions extends CrdSourceOptions {

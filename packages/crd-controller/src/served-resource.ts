@@ -1,4 +1,4 @@
-import type { Crd } from "./types.ts";
+import type { Crd } from "@kubeloom/schema";
 import { compareVersions } from "./versions.ts";
 
 /** A custom resource that the server serves. It names a kind, so `createInformer` and `client.resource` take it. */

@@ -2,8 +2,8 @@ import type { ResourceName } from "@kubeloom/client";
 import { checkResourceName, groupOf } from "@kubeloom/client/internal";
 import type { Cache, Informer, Subscriber, Subscription } from "@kubeloom/informer";
 import { share } from "@kubeloom/informer/internal";
+import type { Crd } from "@kubeloom/schema";
 import { isEstablished, resourceOf, type ServedResource } from "./served-resource.ts";
-import type { Crd } from "./types.ts";
 
 export type ServedEvent =
   /** `initial` marks what was there when the subscriber came, or in the first list. */

@@ -1,8 +1,8 @@
 import { hasCode, KubeError, type Client, type Kind, type KubeObject } from "@kubeloom/client";
 import { PARTIAL } from "@kubeloom/client/internal";
 import { listWatch, type Change, type ListWatchOptions, type Source } from "@kubeloom/informer";
+import type { Crd, V1beta1Crd } from "@kubeloom/schema";
 import { viewAsV1 } from "./convert.ts";
-import type { Crd, V1beta1Crd } from "./types.ts";
 
 /** Best first, which is also the order of every server that has both. */
 const API_VERSIONS = ["v1", "v1beta1"] as const;

@@ -1,4 +1,5 @@
 import { connect, type ResolvedName } from "@kubeloom/client";
+import { defineCrd } from "@kubeloom/schema";
 import { inParallel, seededRandom, startCluster } from "@kubeloom/testing";
 import { compare, ratios, type SyncCost, type SyncJob } from "../pods/sync-cost.ts";
 import { inWorker } from "../processes.ts";
@@ -21,24 +22,13 @@ const core = (kind: string, namespaced = true): ResolvedName => ({
   namespaced,
 });
 const TREE: ResolvedName = { apiVersion: "example.com/v1", kind: "Tree", resource: "trees", namespaced: false };
-const TREE_CRD = {
-  apiVersion: "apiextensions.k8s.io/v1",
-  kind: "CustomResourceDefinition",
-  metadata: { name: "trees.example.com" },
-  spec: {
-    group: "example.com",
-    scope: "Cluster",
-    names: { plural: "trees", kind: "Tree" },
-    versions: [
-      {
-        name: "v1",
-        served: true,
-        storage: true,
-        schema: { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } },
-      },
-    ],
-  },
-};
+const TREE_CRD = defineCrd({
+  group: "example.com",
+  version: "v1",
+  names: { plural: "trees", kind: "Tree" },
+  scope: "Cluster",
+  schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true },
+});
 
 /** Objects that are as unlike pods, and one another, as real ones get. */
 function shapes(seed: number): Shape[] {

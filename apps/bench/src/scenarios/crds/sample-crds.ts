@@ -1,4 +1,4 @@
-import type { Crd } from "@kubeloom/crd-controller";
+import { defineCrd, type Crd, type DefinedCrd, type Schema } from "@kubeloom/schema";
 import { inParallel, seededRandom, type TestCluster } from "@kubeloom/testing";
 
 export const CRDS_PATH = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
@@ -8,30 +8,23 @@ const EMBEDDED =
     " ",
   );
 
-interface Schema {
+/** A schema in the server's OpenAPI document, which unlike a CRD's may refer to others. */
+interface ServerSchema extends Omit<Schema, "items" | "additionalProperties" | "properties"> {
   readonly $ref?: string;
-  readonly allOf?: readonly Schema[];
-  readonly type?: string;
-  readonly description?: string | undefined;
-  readonly required?: readonly string[] | undefined;
-  readonly items?: Schema | undefined;
-  readonly additionalProperties?: Schema | undefined;
-  readonly properties?: Readonly<Record<string, Schema>> | undefined;
-  readonly [keyword: string]: unknown;
+  readonly allOf?: readonly ServerSchema[];
+  readonly items?: ServerSchema;
+  readonly additionalProperties?: ServerSchema;
+  readonly properties?: Readonly<Record<string, ServerSchema>>;
 }
 
-export type NamedCrd = Crd & { readonly apiVersion: string; readonly metadata: { readonly name: string } };
-
-export function crdOf(index: number, schema: Schema = { type: "object" }): NamedCrd {
-  const group = `team${Math.floor(index / 10)}.example.com`;
-  const [kind, plural] = [`Thing${index}`, `thing${index}s`];
-  const versions = [{ name: "v1", served: true, storage: true, schema: { openAPIV3Schema: schema } }];
-  return {
-    apiVersion: "apiextensions.k8s.io/v1",
-    kind: "CustomResourceDefinition",
-    metadata: { name: `${plural}.${group}` },
-    spec: { group, scope: "Cluster", names: { kind, plural }, versions },
-  };
+export function crdOf(index: number, schema: Schema = { type: "object" }): DefinedCrd {
+  return defineCrd({
+    group: `team${Math.floor(index / 10)}.example.com`,
+    version: "v1",
+    names: { kind: `Thing${index}`, plural: `thing${index}s` },
+    scope: "Cluster",
+    schema,
+  });
 }
 
 /** An object to apply. The server would hold a create for 2 s, while its CRD is new. */
@@ -39,12 +32,12 @@ export function objectOf({ spec }: Crd): { apiVersion: string; kind: string; met
   return { apiVersion: `${spec.group}/v1`, kind: spec.names.kind, metadata: { name: "first" } };
 }
 
-export async function createCrds(cluster: TestCluster, crds: Iterable<NamedCrd>): Promise<void> {
+export async function createCrds(cluster: TestCluster, crds: Iterable<DefinedCrd>): Promise<void> {
   await inParallel(crds, (crd) => cluster.installCrd(crd), 8);
 }
 
 /** A schema of the server's own with its references resolved, as controller-gen writes it into a CRD. */
-function inline(all: Readonly<Record<string, Schema>>, schema: Schema): Schema {
+function inline(all: Readonly<Record<string, ServerSchema>>, schema: ServerSchema): Schema {
   const reference = (schema.allOf?.[0] ?? schema).$ref?.split("/").at(-1);
   if (reference) return { ...inline(all, all[reference]!), description: schema.description };
   const { type, format, description, required, items, additionalProperties, properties } = schema;
@@ -68,8 +61,8 @@ function inline(all: Readonly<Record<string, Schema>>, schema: Schema): Schema {
 export async function sampleCrds(
   cluster: TestCluster,
   { count, bytes, seed }: { count: number; bytes: number; seed: number },
-): Promise<NamedCrd[]> {
-  type Document = { components: { schemas: Record<string, Schema> } };
+): Promise<DefinedCrd[]> {
+  type Document = { components: { schemas: Record<string, ServerSchema> } };
   const { schemas } = (await cluster.request<Document>("GET", "/openapi/v3/api/v1")).components;
   const embedded = EMBEDDED.map((name) => ({
     name: name[0]!.toLowerCase() + name.slice(1),
@@ -84,7 +77,7 @@ export async function sampleCrds(
     const description = `${Array.from({ length: 6 + int(40) }, () => pick(words)).join(" ")}.`;
     if (depth === 0 || random() < 0.6) return { description, type: pick(["string", "string", "integer", "boolean"]) };
     const members = Array.from({ length: 2 + int(6) }, () => [fieldName(), field(depth - 1)] as const);
-    const object = { type: "object", properties: Object.fromEntries(members), required: [members[0]![0]] };
+    const object: Schema = { type: "object", properties: Object.fromEntries(members), required: [members[0]![0]] };
     return random() < 0.3 ? { description, type: "array", items: object } : { description, ...object };
   };
 

@@ -1,5 +1,6 @@
 import { fileURLToPath } from "node:url";
 import { Client } from "@kubeloom/client";
+import { defineCrd } from "@kubeloom/schema";
 import { inParallel, startKcp, startProcess } from "@kubeloom/testing";
 import { progress, report, type Cell } from "../../report.ts";
 import type { BenchOptions } from "../../scenario.ts";
@@ -7,24 +8,14 @@ import type { BenchOptions } from "../../scenario.ts";
 const NOTES = 5;
 const EXPORT = "notes.kubeloom.example";
 const NOTE = { apiVersion: "kubeloom.example/v1alpha1", kind: "Note", resource: "notes", namespaced: true };
-const NOTE_CRD = {
-  apiVersion: "apiextensions.k8s.io/v1",
-  metadata: { name: EXPORT },
-  spec: {
-    group: "kubeloom.example",
-    scope: "Namespaced",
-    names: { kind: NOTE.kind, plural: NOTE.resource },
-    versions: [
-      {
-        name: "v1alpha1",
-        served: true,
-        storage: true,
-        subresources: { status: {} },
-        schema: { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } },
-      },
-    ],
-  },
-};
+const NOTE_CRD = defineCrd({
+  group: "kubeloom.example",
+  version: "v1alpha1",
+  names: { kind: NOTE.kind, plural: NOTE.resource },
+  scope: "Namespaced",
+  subresources: { status: {} },
+  schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true },
+});
 
 async function measure(workspaces: number): Promise<Cell[]> {
   const kcp = await startKcp({ shards: 2, exportName: EXPORT, crds: [NOTE_CRD], claims: ["configmaps"] });

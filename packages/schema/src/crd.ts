@@ -21,7 +21,7 @@ interface Validation {
   readonly openAPIV3Schema?: Readonly<Record<string, unknown>>;
 }
 
-/** What v1beta1 may also give once for all versions. */
+/** What v1beta1 may also give once for all versions. `Path` is a column's path field, which the two spell differently. */
 interface VersionParts<Path> {
   readonly subresources?: {
     readonly status?: object;
