@@ -8,7 +8,7 @@ type OldSpec = V1beta1Crd["spec"];
 
 /** Leaves out what the server would not write: null, false, 0, "" and []. An empty object stays. */
 function omitEmpty<T extends object>(fields: T): T {
-  const isSet = (value: unknown): boolean => Boolean(Array.isArray(value) ? value.length : value);
+  const isSet = (value: unknown): boolean => (Array.isArray(value) ? value.length > 0 : Boolean(value));
   return Object.fromEntries(Object.entries(fields).filter(([, value]) => isSet(value))) as T;
 }
 
@@ -25,9 +25,9 @@ function convertConversion(conversion: OldSpec["conversion"]): Crd["spec"]["conv
 function convertSpec(spec: OldSpec): Crd["spec"] {
   const { version, versions, validation, subresources, additionalPrinterColumns, selectableFields, ...rest } =
     omitEmpty(spec);
-  const forAll = omitEmpty({ schema: validation, subresources, additionalPrinterColumns, selectableFields });
+  const sharedByVersions = omitEmpty({ schema: validation, subresources, additionalPrinterColumns, selectableFields });
   const convertVersion = (own: NonNullable<typeof versions>[number]): CrdVersion => {
-    const merged = { ...own, ...forAll };
+    const merged = { ...own, ...sharedByVersions };
     const columns = merged.additionalPrinterColumns?.map(({ JSONPath, ...column }) =>
       omitEmpty({ ...column, jsonPath: JSONPath }),
     );

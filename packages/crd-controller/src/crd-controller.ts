@@ -1,5 +1,12 @@
-import { KubeError, type Client, type Kind, type KubeObject, type Unstructured } from "@kubeloom/client";
-import { onAbort } from "@kubeloom/client/internal";
+import {
+  KubeError,
+  type Client,
+  type ErrorHandler,
+  type Kind,
+  type KubeObject,
+  type Unstructured,
+} from "@kubeloom/client";
+import { onAbort, stopOnAbort } from "@kubeloom/client/internal";
 import { Informer } from "@kubeloom/informer";
 import type {
   Cache,
@@ -20,13 +27,14 @@ export interface CrdControllerOptions extends CrdSourceOptions {
   /** The version to read through, for as long as the server serves it. The default is the best in discovery. */
   readonly version?: CrdApiVersion | undefined;
   /** Hears of every failure, of the server and of your callbacks. The default writes to stderr. */
-  readonly onError?: ((error: Error) => void) | undefined;
+  readonly onError?: ErrorHandler | undefined;
   /** Closes the controller. */
   readonly signal?: AbortSignal | undefined;
 }
 
 /** Follows a cluster's CRDs, as v1 objects whichever version the server speaks. It makes no request before `run()`. */
 export class CrdController implements AsyncDisposable {
+  declare readonly "~object"?: Crd;
   /** The resources that the CRDs serve. */
   readonly served: ServedResources;
 
@@ -41,16 +49,20 @@ export class CrdController implements AsyncDisposable {
   constructor(client: Client, options: CrdControllerOptions = {}) {
     this.#client = client;
     this.#options = options;
-    this.#version = options.version === undefined ? undefined : checkApiVersion(options.version);
+    if (options.version !== undefined) checkApiVersion(options.version);
+    this.#version = options.version;
     this.#source = this.#newSource();
     this.#informer = new Informer<Crd>(undefined, { onError: options.onError });
     this.served = new ServedResources(this.#informer);
-    const unlisten = [options.signal, client.closed].map((each) => onAbort(each, () => void this.close()));
+
+    const closed = new AbortController();
     this.#informer.onStatus(({ state }) => {
       if (state !== "stopped") return;
-      for (const each of unlisten) each();
+      closed.abort();
       this.stop();
     });
+    stopOnAbort(options.signal, closed.signal, () => this.close());
+    stopOnAbort(client.closed, closed.signal, () => this.close());
   }
 
   #newSource(): Source<Crd> {
@@ -59,7 +71,8 @@ export class CrdController implements AsyncDisposable {
 
   /** Begins a fresh list for the run in progress, or falls idle if there is none. */
   #restart(): void {
-    if (this.status.state !== "stopped") this.#informer.setSource(this.#runs.length > 0 ? this.#source : undefined);
+    if (this.status.state === "stopped") return;
+    this.#informer.setSource(this.#runs.length > 0 ? this.#source : undefined);
   }
 
   /** The version in use. Undefined until discovery has answered, unless one was given. */
@@ -69,7 +82,8 @@ export class CrdController implements AsyncDisposable {
 
   /** Reads through another version from now on. Subscribers hear only of real differences. */
   setVersion(version: CrdApiVersion): void {
-    if (checkApiVersion(version) === this.#version) return;
+    checkApiVersion(version);
+    if (version === this.#version) return;
     this.#version = version;
     this.#source = this.#newSource();
     this.#restart();
@@ -92,12 +106,14 @@ export class CrdController implements AsyncDisposable {
         if (place === 0) this.#restart();
       };
       const unlisten = onAbort(signal, end);
-      if (this.#runs.push(end) === 1) this.#restart();
+      this.#runs.push(end);
+      if (this.#runs.length === 1) this.#restart();
     });
   }
 
   /** Ends the run in progress and those that wait, and cancels their requests. `run()` may be called again. */
   stop(): void {
+    // Last first, so that no waiting run begins when the one before it ends.
     for (const end of this.#runs.toReversed()) end();
   }
 
@@ -120,8 +136,7 @@ export class CrdController implements AsyncDisposable {
     work: ServedWork<T>,
     options: WhileServedOptions = {},
   ): Promise<void> {
-    const { onError = (error) => console.error("kubeloom: %s", error.message, error.cause) } = this.#options;
-    return whileServed(this.served, target, work, options, onError);
+    return whileServed(this.served, target, work, options, this.#options.onError);
   }
 
   get description(): string {

@@ -27,7 +27,10 @@ export function isEstablished({ status }: Crd): boolean {
 
 /** What an established CRD serves, if anything, under the names that the server has accepted. */
 export function resourceOf({ metadata, spec, status }: Crd): ServedResource | undefined {
-  const versions = spec.versions.flatMap(({ name, served }) => (served ? name : [])).sort(compareVersions);
+  const versions = spec.versions
+    .filter(({ served }) => served)
+    .map(({ name }) => name)
+    .sort(compareVersions);
   const names = status?.acceptedNames;
   if (!names?.plural || versions.length === 0) return undefined;
   return {

@@ -20,7 +20,7 @@ function kindValue(group: string, kind: string): string {
 }
 
 /** The index value under which a name's CRD is found. */
-function valueOf(name: string | ResourceName): string {
+function indexValueOf(name: string | ResourceName): string {
   if (typeof name === "string") {
     if (!name.includes(".")) throw new TypeError(`"${name}" is not a CRD's name. Give plural.group.`);
     return name.toLowerCase();
@@ -39,16 +39,16 @@ export interface ServedSubscribeOptions {
 /** The resources that a cluster's CRDs serve. Its reads throw NOT_SYNCED before the first sync. */
 export class ServedResources {
   readonly #crds: Cache<Crd, "served">;
-  /** For each state of a CRD, so that a subscriber that lags gets the answer of its time. */
+  /** What each stored state of a CRD served. A subscriber that lags is given old states, and needs their answers. */
   readonly #byState = new WeakMap<Crd, ServedResource | undefined>();
-  /** By CRD name. */
+  /** What the newest state of each CRD serves, by the CRD's name. */
   readonly #latest = new Map<string, ServedResource>();
 
   /** @internal Use `controller.served`. */
   constructor(informer: Informer<Crd>) {
     // An index sees each state as it is stored, before any reader or subscriber can.
     this.#crds = informer.addIndex("served", (crd) => {
-      const served = this.#of(crd);
+      const served = this.#servedBy(crd);
       if (!served) return [];
       const { group, resource, singular, kind } = served;
       return [ALL, `${resource}.${group}`, `${singular}.${group}`, kindValue(group, kind)];
@@ -58,11 +58,11 @@ export class ServedResources {
     });
   }
 
-  #of(crd: Crd): ServedResource | undefined {
+  #servedBy(crd: Crd): ServedResource | undefined {
     if (this.#byState.has(crd)) return this.#byState.get(crd);
     const name = crd.metadata.name!;
     const latest = this.#latest.get(name);
-    // A CRD that loses the condition keeps its entry: the server goes on serving it, and establishes it again.
+    // A CRD that loses its Established condition keeps its entry: the server goes on serving it, and establishes it again.
     const kept = latest?.uid === crd.metadata.uid ? latest : undefined;
     const served = isEstablished(crd) ? share(resourceOf(crd), kept) : kept;
     if (served) this.#latest.set(name, served);
@@ -71,12 +71,12 @@ export class ServedResources {
     return served;
   }
 
-  #under(value: string): ServedResource[] {
-    return this.#crds.byIndex("served", value).map((crd) => this.#of(crd)!);
+  #lookUp(value: string): ServedResource[] {
+    return this.#crds.byIndex("served", value).map((crd) => this.#servedBy(crd)!);
   }
 
   list(): ServedResource[] {
-    return this.#under(ALL);
+    return this.#lookUp(ALL);
   }
 
   /**
@@ -84,7 +84,7 @@ export class ServedResources {
    * that very version is served, and the result has that `apiVersion`.
    */
   get(name: string | ResourceName): ServedResource | undefined {
-    const [found] = this.#under(valueOf(name));
+    const [found] = this.#lookUp(indexValueOf(name));
     if (!found || typeof name === "string") return found;
     const { apiVersion } = name;
     const isServed = found.versions.some((version) => apiVersion === `${found.group}/${version}`);
@@ -97,7 +97,7 @@ export class ServedResources {
     return this.#crds.subscribe(
       ({ type, key, object, initial = false }) => {
         const previous = seen.get(key);
-        const resource = type === "delete" ? undefined : share(this.#of(object), previous);
+        const resource = type === "delete" ? undefined : share(this.#servedBy(object), previous);
         if (resource === previous) return undefined;
         if (!resource) {
           seen.delete(key);
@@ -106,7 +106,7 @@ export class ServedResources {
         seen.set(key, resource);
         return subscriber(previous ? { type: "change", resource, previous } : { type: "add", resource, initial });
       },
-      name === undefined ? { signal } : { signal, index: "served", value: valueOf(name) },
+      name === undefined ? { signal } : { signal, index: "served", value: indexValueOf(name) },
     );
   }
 }

@@ -16,8 +16,8 @@ export interface CrdSourceOptions extends Omit<ListWatchOptions, "namespace" | "
   readonly schemas?: "keep" | "drop" | undefined;
 }
 
-export function checkApiVersion(version: CrdApiVersion): CrdApiVersion {
-  if (API_VERSIONS.includes(version)) return version;
+export function checkApiVersion(version: CrdApiVersion): void {
+  if (API_VERSIONS.includes(version)) return;
   throw new RangeError(`The CRD API version must be ${API_VERSIONS.join(" or ")}, not ${JSON.stringify(version)}.`);
 }
 
@@ -34,13 +34,12 @@ async function discoverVersion(client: Client, signal: AbortSignal): Promise<Crd
   throw new KubeError("UNKNOWN_KIND", `The server serves CRDs through neither ${API_VERSIONS.join(" nor ")}.`);
 }
 
-function withoutSchemas({ metadata, spec, ...rest }: Crd): Crd {
+function withoutSchemas({ metadata, spec, ...rest }: Crd): Crd & { readonly [PARTIAL]: true } {
   const annotations = metadata.annotations && { ...metadata.annotations };
   // kubectl keeps a copy of the whole manifest there.
   delete annotations?.["kubectl.kubernetes.io/last-applied-configuration"];
   const versions = spec.versions.map((version) => ({ ...version, schema: undefined }));
-  const trimmed = { ...rest, metadata: { ...metadata, annotations }, spec: { ...spec, versions }, [PARTIAL]: true };
-  return trimmed;
+  return { ...rest, metadata: { ...metadata, annotations }, spec: { ...spec, versions }, [PARTIAL]: true };
 }
 
 /**
@@ -73,7 +72,8 @@ export function crdSource(
       if (!version) return rediscover();
       for await (const batch of wire.changes(context)) {
         yield batch.map(prepare);
-        if (batch.some((change) => "error" in change && hasCode(change.error, "UNKNOWN_KIND"))) await rediscover();
+        const versionIsGone = batch.some((change) => "error" in change && hasCode(change.error, "UNKNOWN_KIND"));
+        if (versionIsGone) await rediscover();
       }
     },
   };

@@ -1,16 +1,29 @@
 const STABILITY: Readonly<Record<string, number>> = { alpha: 0, beta: 1, stable: 2 };
 
-function rankOf(version: string): readonly [number, number, number] | undefined {
-  const [, major, stability = "stable", minor = "0"] = /^v(\d+)(?:(alpha|beta)(\d+))?$/.exec(version) ?? [];
-  return major === undefined ? undefined : [STABILITY[stability]!, Number(major), Number(minor)];
+interface ParsedVersion {
+  readonly stability: number;
+  readonly major: number;
+  readonly minor: number;
+}
+
+/** Undefined for a name that is not of the form v1, v1beta2 or v1alpha3. */
+function parseVersion(version: string): ParsedVersion | undefined {
+  const match = /^v(\d+)(?:(alpha|beta)(\d+))?$/.exec(version);
+  if (!match) return undefined;
+  const [, major, stability = "stable", minor = "0"] = match;
+  return { stability: STABILITY[stability]!, major: Number(major), minor: Number(minor) };
 }
 
 /** Sorts version names as Kubernetes does, best first: v2, v1, v1beta2, v1beta1, v1alpha1, then others by name. */
 export function compareVersions(a: string, b: string): number {
-  const [first, second] = [rankOf(a), rankOf(b)];
-  if (first && second) return second[0] - first[0] || second[1] - first[1] || second[2] - first[2];
-  if (first || second) return first ? -1 : 1;
-  return a < b ? -1 : Number(a > b);
+  if (a === b) return 0;
+  const first = parseVersion(a);
+  const second = parseVersion(b);
+  if (first && second)
+    return second.stability - first.stability || second.major - first.major || second.minor - first.minor;
+  if (first) return -1;
+  if (second) return 1;
+  return a < b ? -1 : 1;
 }
 
 /** Which of a resource's versions to follow, best first: those named, all for "*", or the best three if none is named. */

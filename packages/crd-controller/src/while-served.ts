@@ -1,11 +1,8 @@
-import type { Kind, KubeObject } from "@kubeloom/client";
-import { backoffMs, describeKind, onAbort, sleep } from "@kubeloom/client/internal";
+import type { ErrorHandler, Kind, KubeObject } from "@kubeloom/client";
+import { describeKind, keepTrying, onAbort, reportError, stopOnAbort } from "@kubeloom/client/internal";
 import type { ServedResource } from "./served-resource.ts";
 import type { ServedResources } from "./served-resources.ts";
 import { selectVersions } from "./versions.ts";
-
-/** Work that has gone on this long before it fails starts its back-off anew. */
-const HEALTHY_MS = 60_000;
 
 /** `resource.apiVersion` is the version to use. The signal aborts when that is no longer so. */
 export type ServedWork<T extends KubeObject> = (
@@ -25,27 +22,28 @@ function aborted(signal: AbortSignal): Promise<void> {
 }
 
 /** Runs `work` until the signal aborts and the work has ended. After a throw it starts it again, with back-off. */
-async function keepRunning(
-  work: (signal: AbortSignal) => unknown,
+async function keepRunning<T extends KubeObject>(
+  work: ServedWork<T>,
+  resource: ServedResource,
   signal: AbortSignal,
-  failed: (error: unknown) => void,
+  onError: ErrorHandler | undefined,
 ): Promise<void> {
-  for (let failures = 1; !signal.aborted; failures++) {
-    const startedAt = performance.now();
+  const runOnce = async (): Promise<void> => {
     const attempt = new AbortController();
-    const unlisten = onAbort(signal, () => attempt.abort());
+    stopOnAbort(signal, attempt.signal, () => attempt.abort());
     try {
-      await work(attempt.signal);
-      return await aborted(signal);
-    } catch (error) {
-      unlisten();
+      await work(resource, { signal: attempt.signal });
+      // Work that returns may have left something running on its signal, such as an informer.
+      await aborted(signal);
+    } finally {
       attempt.abort();
-      if (signal.aborted) return;
-      failed(error);
     }
-    if (performance.now() - startedAt > HEALTHY_MS) failures = 1;
-    await sleep(backoffMs(failures), signal).catch(() => {});
-  }
+  };
+  const onFailure = (cause: Error): void => {
+    const description = describeKind(resource);
+    reportError(onError, new Error(`The work for ${description} failed, and will restart.`, { cause }), description);
+  };
+  await keepTrying(runOnce, { signal, onFailure });
 }
 
 export async function whileServed<T extends KubeObject>(
@@ -53,7 +51,7 @@ export async function whileServed<T extends KubeObject>(
   target: string | Kind<T>,
   work: ServedWork<T>,
   { versions, signal }: WhileServedOptions,
-  report: (error: Error) => void,
+  onError: ErrorHandler | undefined,
 ): Promise<void> {
   const find = (): ServedResource | undefined => {
     const found = served.get(target);
@@ -63,32 +61,27 @@ export async function whileServed<T extends KubeObject>(
   };
 
   let current: ServedResource | undefined;
-  let term = new AbortController();
+  /** Aborts when `current` is no longer the resource to work on. */
+  let outdated = new AbortController();
   let ended = false;
   const subscription = served.subscribe(
     () => {
       const next = find();
       const same = next?.uid === current?.uid && next?.apiVersion === current?.apiVersion;
       current = next;
-      if (!same) term.abort();
+      if (!same) outdated.abort();
     },
     { name: target, signal },
   );
   subscription.onClose(() => {
     ended = true;
-    term.abort();
+    outdated.abort();
   });
   try {
-    for (; !ended; term = new AbortController()) {
-      const resource = current;
-      if (!resource) await aborted(term.signal);
-      else {
-        await keepRunning(
-          (signal) => work(resource, { signal }),
-          term.signal,
-          (cause) => report(new Error(`The work for ${describeKind(resource)} failed, and will restart.`, { cause })),
-        );
-      }
+    while (!ended) {
+      if (current) await keepRunning(work, current, outdated.signal, onError);
+      else await aborted(outdated.signal);
+      outdated = new AbortController();
     }
   } finally {
     subscription.unsubscribe();

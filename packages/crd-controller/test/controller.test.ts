@@ -297,6 +297,23 @@ describe("whileServed", () => {
     expect(logged.mock.calls.flat().join(" ")).toMatch(/v1 Cat failed, and will restart.*not yet/);
   });
 
+  test("tells onError what failed, and goes on though it throws", async () => {
+    const logged = vi.spyOn(console, "error").mockImplementation(() => {});
+    onTestFinished(() => logged.mockRestore());
+    const group = freshGroup();
+    await cluster.installCrd(crdOf(group, "Cat"));
+    const onError = vi.fn(() => {
+      throw new Error("a broken handler");
+    });
+    const { crds } = await observe(cluster, { onError });
+    void crds.run();
+    const cause = new Error("not yet");
+    const work = vi.fn().mockRejectedValueOnce(cause);
+    void crds.whileServed(`cat.${group}`, work);
+    await expect.poll(() => work.mock.calls.length).toBe(2);
+    expect(onError.mock.calls).toEqual([[expect.objectContaining({ cause }), `${group}/v1 Cat`]]);
+  });
+
   test("refuses a name with no group", async () => {
     const { crds } = await observe(cluster);
     await expect(crds.whileServed("cats", () => {})).rejects.toThrow("Give plural.group");
