@@ -1,5 +1,5 @@
-import { connect, pathSegment } from "@kubeloom/client";
-import { messageOf, onAbort } from "@kubeloom/client/internal";
+import { connect, pathSegment, type ErrorHandler } from "@kubeloom/client";
+import { messageOf, onAbort, stopOnAbort } from "@kubeloom/client/internal";
 import type { Logger } from "@kubeloom/controller";
 import { loadContexts, MultiCluster, type KindName } from "@kubeloom/multicluster";
 import { isLoopback } from "./api/access.ts";
@@ -24,7 +24,7 @@ export interface FleetSearchOptions {
   /** In PEM. With it, every caller is authorised on the hub. */
   readonly tls?: { readonly cert: string; readonly key: string } | undefined;
   readonly leaderElect?: boolean | undefined;
-  /** Of the Lease and the ConfigMap on the hub. The default is the context's. */
+  /** Where on the hub the Lease and the ConfigMap are kept. The default is the context's. */
   readonly namespace?: string | undefined;
   /** How long a client may take none of its answer before it is dropped. The default is 15 s. */
   readonly slowClientMs?: number | undefined;
@@ -34,7 +34,7 @@ export interface FleetSearchOptions {
 }
 
 export interface FleetSearch extends AsyncDisposable {
-  /** Of the page. The API is under it. */
+  /** The page's address. The API is under it. */
   readonly url: string;
   /** Resolves once it has stopped, or rejects with what has stopped it. */
   readonly done: Promise<void>;
@@ -58,12 +58,9 @@ export async function startFleetSearch(options: FleetSearchOptions = {}): Promis
   const { kubeconfig, context, contexts, tls, host = "127.0.0.1", port = 0, logger = SILENT } = options;
   const stopping = new AbortController();
   const { signal } = stopping;
-  onAbort(
-    signal,
-    onAbort(options.signal, () => stopping.abort(options.signal?.reason)),
-  );
+  stopOnAbort(options.signal, signal, () => stopping.abort(options.signal?.reason));
   const shared = { userAgent: "fleet-search", signal };
-  const onError = (error: Error, watch: string): void => logger.error({ watch }, messageOf(error));
+  const onError: ErrorHandler = (error, watch) => logger.error({ watch }, messageOf(error));
   const fleet = new MultiCluster({ ...shared, managedFields: "drop", onError });
   fleet.configure(SECRET, { transform: redactSecret });
   const catalog = new Catalog(fleet);
@@ -74,7 +71,7 @@ export async function startFleetSearch(options: FleetSearchOptions = {}): Promis
     await Promise.allSettled([server?.close(), ...jobs]);
     await client?.close();
   };
-  // It outlasts the signal, to release the lease.
+  // The hub's client does not end with the signal, since the Lease is released after that.
   const client = contexts ? undefined : await connect({ kubeconfig, context, userAgent: shared.userAgent });
 
   try {

@@ -1,31 +1,35 @@
 #!/usr/bin/env node
 import { readFile } from "node:fs/promises";
-import { parseArgs } from "node:util";
-import { connect, type KubeconfigOptions } from "@kubeloom/client";
 import { integerFlag, runCommand } from "@kubeloom/command";
 import type { KindName } from "@kubeloom/multicluster";
-import { missingCrds } from "./hub/missing-crds.ts";
-import { toYaml } from "./yaml.ts";
+import { Command, InvalidArgumentError } from "commander";
+import type { FleetSearchOptions } from "./fleet-search.ts";
 
 const DEFAULT_KINDS =
   "v1/Pod,v1/Service,v1/Node,v1/Namespace,apps/v1/Deployment,apps/v1/StatefulSet,apps/v1/DaemonSet,batch/v1/Job,batch/v1/CronJob,networking.k8s.io/v1/Ingress";
 
-const HELP = `Usage: fleet-search [options]             search the clusters that a hub registers
-       fleet-search --contexts [options]  search a kubeconfig's clusters, with no hub
-       fleet-search crds [options]        print the CRDs that the hub lacks
+interface Flags {
+  readonly kubeconfig?: string;
+  readonly context?: readonly string[];
+  readonly contexts?: true;
+  readonly kinds?: string;
+  readonly port?: string;
+  readonly bindAddress?: string;
+  readonly tlsCertFile?: string;
+  readonly tlsPrivateKeyFile?: string;
+  readonly leaderElect?: true;
+  readonly namespace?: string;
+}
 
-Options:
-  --kubeconfig PATH            the default is KUBECONFIG, ~/.kube/config, or the pod's account
-  --context NAME               the hub's context; with --contexts, one to search (may be repeated)
-  --kinds LIST                 with --contexts, what to search, as in v1/Pod,apps/v1/Deployment
-                               (workloads, Services, Ingresses, Nodes and Namespaces)
-  --port N                     the port of the page and the API; 0 takes a free one (8080)
-  --bind-address ADDRESS       any but a loopback address needs TLS (127.0.0.1)
-  --tls-cert-file PATH         serve HTTPS, and authorise every caller on the hub
-  --tls-private-key-file PATH
-  --leader-elect               all replicas serve, and one writes status and OpenSearch
-  --namespace NAME             where on the hub to keep the Lease and a ConfigMap (the context's)
-  -h, --help`;
+/** commander takes whatever follows a flag as its value, so `--namespace --leader-elect` would lose a flag. */
+function single(value: string): string {
+  if (value.startsWith("--")) throw new InvalidArgumentError("The flag needs a value.");
+  return value;
+}
+
+function repeated(value: string, earlier: readonly string[] = []): string[] {
+  return [...earlier, single(value)];
+}
 
 function parseKinds(list: string): KindName[] {
   return list.split(",").map((entry) => {
@@ -36,59 +40,87 @@ function parseKinds(list: string): KindName[] {
   });
 }
 
-async function printMissingCrds(hub: KubeconfigOptions, signal: AbortSignal): Promise<void> {
-  const client = await connect(hub);
+async function readTls({ tlsCertFile, tlsPrivateKeyFile }: Flags): Promise<FleetSearchOptions["tls"]> {
+  if (!tlsCertFile && !tlsPrivateKeyFile) return undefined;
+  if (!tlsCertFile || !tlsPrivateKeyFile) throw new Error("Give both --tls-cert-file and --tls-private-key-file.");
+  return { cert: await readFile(tlsCertFile, "utf8"), key: await readFile(tlsPrivateKeyFile, "utf8") };
+}
+
+async function optionsOf(flags: Flags): Promise<FleetSearchOptions> {
+  const { kubeconfig, contexts, context, kinds, leaderElect, namespace } = flags;
+  if (contexts && (leaderElect || namespace))
+    throw new Error("--leader-elect and --namespace are about a hub, and --contexts has none.");
+  if (!contexts && kinds !== undefined)
+    throw new Error("--kinds needs --contexts. On a hub, ResourceRegistries name the kinds.");
+  if (!contexts && context?.[1]) throw new Error("A hub has one --context. To search several, add --contexts.");
+  return {
+    kubeconfig,
+    context: context?.[0],
+    contexts: contexts ? { names: context, kinds: parseKinds(kinds ?? DEFAULT_KINDS) } : undefined,
+    host: flags.bindAddress,
+    port: integerFlag("port", flags.port, { max: 65_535 }) ?? 8080,
+    tls: await readTls(flags),
+    leaderElect,
+    namespace,
+  };
+}
+
+// Each command imports what it needs when it runs, so that --help is quick.
+
+async function serve(flags: Flags, signal: AbortSignal): Promise<void> {
+  const options = await optionsOf(flags);
+  const { pino } = await import("pino");
+  const { startFleetSearch } = await import("./fleet-search.ts");
+  const logger = pino({ base: undefined }, process.stderr);
+  const search = await startFleetSearch({ ...options, logger, signal });
+  console.log(`Searching at ${search.url}`);
+  await search.done;
+}
+
+async function printMissingCrds({ kubeconfig, context }: Flags, signal: AbortSignal): Promise<void> {
+  const { connect } = await import("@kubeloom/client");
+  const { missingCrds } = await import("./hub/missing-crds.ts");
+  const { toYaml } = await import("./yaml.ts");
+  const client = await connect({ kubeconfig, context: context?.[0] });
   const missing = await missingCrds(client, signal).finally(() => client.close());
   if (missing.length === 0) console.error("The hub serves Clusters and ResourceRegistries already.");
   process.stdout.write(missing.map(toYaml).join("---\n"));
 }
 
 await runCommand("fleet-search", async (signal) => {
-  const { values, positionals } = parseArgs({
-    allowPositionals: true,
-    options: {
-      kubeconfig: { type: "string" },
-      context: { type: "string", multiple: true },
-      contexts: { type: "boolean" },
-      kinds: { type: "string" },
-      port: { type: "string" },
-      "bind-address": { type: "string" },
-      "tls-cert-file": { type: "string" },
-      "tls-private-key-file": { type: "string" },
-      "leader-elect": { type: "boolean" },
-      namespace: { type: "string" },
-      help: { type: "boolean", short: "h" },
-    },
-  });
-  if (values.help) return console.log(HELP);
-  const command = positionals.join(" ");
-  if (command === "crds")
-    return printMissingCrds({ kubeconfig: values.kubeconfig, context: values.context?.[0] }, signal);
-  if (command) {
-    const hint = values.contexts ? "To pick contexts, repeat --context NAME." : "See --help.";
-    throw new Error(`There is no command "${command}". ${hint}`);
-  }
-  const { contexts, context, kinds, "tls-cert-file": certFile, "tls-private-key-file": keyFile } = values;
-  if (contexts && (values["leader-elect"] || values.namespace))
-    throw new Error("--leader-elect and --namespace are about a hub, and --contexts has none.");
-  if (!contexts && kinds !== undefined)
-    throw new Error("--kinds needs --contexts. On a hub, ResourceRegistries name the kinds.");
-  if (!contexts && context?.[1]) throw new Error("A hub has one --context. To search several, add --contexts.");
-  if (!certFile !== !keyFile) throw new Error("Give both --tls-cert-file and --tls-private-key-file.");
-  const options = {
-    kubeconfig: values.kubeconfig,
-    context: context?.[0],
-    contexts: contexts ? { names: context, kinds: parseKinds(kinds ?? DEFAULT_KINDS) } : undefined,
-    host: values["bind-address"],
-    port: integerFlag("port", values.port, { max: 65_535 }) ?? 8080,
-    tls: certFile ? { cert: await readFile(certFile, "utf8"), key: await readFile(keyFile!, "utf8") } : undefined,
-    leaderElect: values["leader-elect"],
-    namespace: values.namespace,
-  };
+  const program = new Command("fleet-search")
+    .description("With no command, it searches the clusters that a hub registers, or those of a kubeconfig.")
+    .option("--kubeconfig <PATH>", "the default is KUBECONFIG, ~/.kube/config, or the pod's account", single)
+    .option("--contexts", "search the kubeconfig's clusters, with no hub")
+    .option("--context <NAME>", "the hub's context; with --contexts, one to search (may be repeated)", repeated)
+    .option(
+      "--kinds <LIST>",
+      "with --contexts, what to search, as in v1/Pod,apps/v1/Deployment (workloads, Services, Ingresses, Nodes and Namespaces)",
+      single,
+    )
+    .option("--port <N>", "the port of the page and the API; 0 takes a free one (8080)", single)
+    .option("--bind-address <ADDRESS>", "any but a loopback address needs TLS (127.0.0.1)", single)
+    .option("--tls-cert-file <PATH>", "serve HTTPS, and authorise every caller on the hub", single)
+    .option("--tls-private-key-file <PATH>", "the key of that certificate", single)
+    .option("--leader-elect", "all replicas serve, and one writes status and OpenSearch")
+    .option("--namespace <NAME>", "where on the hub to keep the Lease and a ConfigMap (the context's)", single)
+    .configureOutput({
+      // Thrown, so that runCommand prints it as it does every failure.
+      outputError(message) {
+        throw new Error(message.replace("error: ", "").trim());
+      },
+    });
 
-  const [{ pino }, { startFleetSearch }] = await Promise.all([import("pino"), import("./fleet-search.ts")]);
-  const logger = pino({ base: undefined }, process.stderr);
-  const search = await startFleetSearch({ ...options, logger, signal });
-  console.log(`Searching at ${search.url}`);
-  await search.done;
+  program
+    .command("crds")
+    .description("print the CRDs that the hub lacks; --kubeconfig and --context name the hub")
+    .action(() => printMissingCrds(program.opts(), signal));
+
+  program.allowExcessArguments().action((flags: Flags) => {
+    if (program.args.length === 0) return serve(flags, signal);
+    const hint = flags.contexts ? "To pick contexts, repeat --context NAME." : "See --help.";
+    throw new Error(`There is no command "${program.args.join(" ")}". ${hint}`);
+  });
+
+  await program.parseAsync();
 });

@@ -1,10 +1,9 @@
-import { kind, type Editable, type KubeObject } from "@kubeloom/client";
+import { kind, type Editable, type Wire } from "@kubeloom/client";
+import type { V1Secret } from "@kubernetes/client-node";
 
-export interface Secret extends KubeObject {
-  readonly data?: Readonly<Record<string, string>>;
-}
+export type Secret = Wire<V1Secret>;
 
-export const SECRET = kind<Secret>({ apiVersion: "v1", kind: "Secret" });
+export const SECRET = kind<V1Secret>({ apiVersion: "v1", kind: "Secret" });
 
 /** Where tools keep a copy of a Secret, which may be of older values, or compressed. */
 const COPIES = new Set([
@@ -15,20 +14,19 @@ const COPIES = new Set([
   "openshift.io/token-secret.value",
 ]);
 
+function decode(base64: string): string {
+  return Buffer.from(base64, "base64").toString();
+}
+
 /** Takes the values out of a Secret before it is cached, and each annotation that may repeat one. */
 export function redactSecret({ data, ...secret }: Editable<Secret>): Secret {
   const annotations = secret.metadata?.annotations ?? {};
-  const values = Object.values(data ?? {})
-    .flatMap((encoded) => [
-      encoded,
-      Buffer.from(encoded ?? "", "base64")
-        .toString()
-        .trim(),
-    ])
-    .filter(Boolean);
+  const encoded = Object.values(data ?? {}).filter(Boolean);
+  const decoded = encoded.map((value) => decode(value).trim()).filter(Boolean);
+  const values = [...encoded, ...decoded];
   for (const [name, text] of Object.entries(annotations)) {
-    if (COPIES.has(name) || /"(string)?data"\s*:/i.test(text) || values.some((value) => text.includes(value)))
-      delete annotations[name];
+    const looksLikeManifest = /"(string)?data"\s*:/i.test(text);
+    if (COPIES.has(name) || looksLikeManifest || values.some((value) => text.includes(value))) delete annotations[name];
   }
   return secret;
 }
@@ -36,5 +34,5 @@ export function redactSecret({ data, ...secret }: Editable<Secret>): Secret {
 /** One value of a Secret, as text. */
 export function secretValue(secret: Secret | undefined, key: string): string | undefined {
   const encoded = secret?.data?.[key];
-  return encoded ? Buffer.from(encoded, "base64").toString() : undefined;
+  return encoded ? decode(encoded) : undefined;
 }

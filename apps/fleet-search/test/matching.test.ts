@@ -93,15 +93,12 @@ test("pages, one after another, equal a filter and a sort of everything", async 
         for (const { from, length, version } of changes)
           for (let id = from; id < from + length; id++) shelf.put(`${id}`, version > 0 ? make(id, version) : undefined);
         const paged = [];
-        for (
-          let page;
-          (page = shelf.find(filter, {
-            order,
-            count,
-            after: paged[0] && decodePlace(order, encodePlace(order, paged.at(-1))),
-          })).length > 0;
-        )
+        let page = shelf.find(filter, { order, count });
+        while (page.length > 0) {
           paged.push(...page);
+          const after = decodePlace(order, encodePlace(order, page.at(-1)));
+          page = shelf.find(filter, { order, count, after });
+        }
         expect(paged).toEqual(shelf.rows.list().filter(rowMatcher(filter)).sort(comparer(order)));
       },
     ),

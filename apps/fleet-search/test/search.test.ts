@@ -460,6 +460,11 @@ describe("the command", () => {
     for (const [cause, ...flags] of [
       ["fleet-search crds", "--kubeconfig", servers.member.kubeconfig, "--port", "0"],
       ["v1/Pod", "--contexts", "--kinds", "pods"],
+      ["fleet-search: unknown option '--prot'", "--prot", "0"],
+      ["fleet-search: unknown option '--prot'", "crds", "--prot"],
+      ["--port", "--port"],
+      ["--namespace", "--namespace", "--leader-elect"],
+      ["repeat --context NAME", "--contexts", "eu"],
     ]) {
       const { code, stderr } = await run(process.execPath, [...MAIN, ...flags]).catch((error) => error);
       expect([code, stderr.split("\n")]).toEqual([1, [expect.stringContaining(cause), ""]]);

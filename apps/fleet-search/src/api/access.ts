@@ -2,7 +2,7 @@ import { hash } from "node:crypto";
 import type { IncomingMessage } from "node:http";
 import { BlockList, isIPv6 } from "node:net";
 import type { Client } from "@kubeloom/client";
-import { Refusal } from "./respond.ts";
+import { HttpError } from "./respond.ts";
 
 const REMEMBER_MS = 10_000;
 const MAX_REMEMBERED = 1000;
@@ -20,7 +20,7 @@ export function isLoopback(host: string): boolean {
 export function checkHost({ headers }: IncomingMessage): void {
   const [, bracketed, plain] = /^(?:\[(.+)\]|([^:]+))(?::\d+)?$/.exec(headers.host ?? "") ?? [];
   if (!isLoopback((bracketed ?? plain ?? "").toLowerCase()))
-    throw new Refusal(403, "The Host header must name a loopback address or localhost.");
+    throw new HttpError(403, "The Host header must name a loopback address or localhost.");
 }
 
 interface User {
@@ -39,27 +39,37 @@ export class Gate {
     this.#hub = hub;
   }
 
-  /** Rejects with a Refusal unless the caller may. */
+  /** Rejects with an HttpError unless the caller may. */
   async admit({ headers }: IncomingMessage): Promise<void> {
     const token = /^Bearer +(\S+)$/i.exec(headers.authorization ?? "")?.[1];
-    if (!token) throw new Refusal(401, "A bearer token that the hub accepts is needed.");
+    if (!token) throw new HttpError(401, "A bearer token that the hub accepts is needed.");
     const id = hash("sha256", token);
-    let known = this.#verdicts.get(id);
-    if (!known || known.until < performance.now()) {
-      known = { until: performance.now() + REMEMBER_MS, verdict: this.#review(token) };
-      this.#verdicts.delete(id);
-      if (this.#verdicts.set(id, known).size > MAX_REMEMBERED)
-        this.#verdicts.delete(this.#verdicts.keys().next().value!);
-    }
-    return known.verdict;
+    const known = this.#verdicts.get(id);
+    if (known && known.until >= performance.now()) return known.verdict;
+    const verdict = this.#review(token);
+    this.#remember(id, verdict);
+    return verdict;
+  }
+
+  #remember(id: string, verdict: Promise<void>): void {
+    // Deleted first, so that the map stays in order of age.
+    this.#verdicts.delete(id);
+    this.#verdicts.set(id, { until: performance.now() + REMEMBER_MS, verdict });
+    if (this.#verdicts.size <= MAX_REMEMBERED) return;
+    const [oldest] = this.#verdicts.keys();
+    this.#verdicts.delete(oldest!);
   }
 
   async #ask<Status>(path: string, spec: object): Promise<Status> {
     try {
-      return (await this.#hub.request<{ status: Status }>(path, { method: "POST", body: { spec }, quietMs: 10_000 }))
-        .status;
+      const review = await this.#hub.request<{ status: Status }>(path, {
+        method: "POST",
+        body: { spec },
+        quietMs: 10_000,
+      });
+      return review.status;
     } catch (cause) {
-      throw Object.assign(new Refusal(503, "The hub cannot check your rights now."), { cause });
+      throw new HttpError(503, "The hub cannot check your rights now.", { cause });
     }
   }
 
@@ -68,7 +78,7 @@ export class Gate {
       "/apis/authentication.k8s.io/v1/tokenreviews",
       { token },
     );
-    if (!authenticated) throw new Refusal(401, "The hub does not accept this token.");
+    if (!authenticated) throw new HttpError(401, "The hub does not accept this token.");
     const { username, uid, groups, extra } = user;
     const { allowed } = await this.#ask<{ allowed: boolean }>("/apis/authorization.k8s.io/v1/subjectaccessreviews", {
       user: username,
@@ -78,6 +88,6 @@ export class Gate {
       resourceAttributes: ATTRIBUTES,
     });
     if (!allowed)
-      throw new Refusal(403, `User "${username}" cannot get resource "search" in API group "search.karmada.io".`);
+      throw new HttpError(403, `User "${username}" cannot get resource "search" in API group "search.karmada.io".`);
   }
 }

@@ -1,12 +1,13 @@
 import { hasCode, type ApiResource, type Client } from "@kubeloom/client";
 import type { KindName, MultiCluster } from "@kubeloom/multicluster";
 import type { ResourcePath } from "./request.ts";
-import { Refusal } from "./respond.ts";
+import { HttpError } from "./respond.ts";
 
 /** Finds the kind behind a path: from what the members have called it, else from the hub. */
 export class KindFinder {
   readonly #fleet: MultiCluster;
   readonly #hub: Client | undefined;
+  /** What members' discovery has said, by `apiVersion/resource`. */
   readonly #learnt = new Map<string, ApiResource>();
 
   constructor(fleet: MultiCluster, hub: Client | undefined) {
@@ -24,16 +25,16 @@ export class KindFinder {
       this.#learnt.get(`${apiVersion}/${resource}`) ??
       discovery?.known({ apiVersion, resource, namespaced: true }) ??
       (await discovery?.resources(apiVersion))?.find((each) => each.resource === resource);
-    if (found && namespace && !found.namespaced) throw new Refusal(400, `${found.kind} has no namespaces.`);
+    if (found && namespace && !found.namespaced) throw new HttpError(400, `${found.kind} has no namespaces.`);
     if (found) return { apiVersion, kind: found.kind };
     const silent = this.#fleet.clusters.filter((name) => this.#unanswered(name, apiVersion));
     if (silent.length > 0)
-      throw new Refusal(
+      throw new HttpError(
         503,
         `Cannot tell what "${resource}" is: ${silent.slice(0, 20).join(", ")} gave no answer yet.`,
       );
     const remedy = this.#hub ? "Name its kind in a ResourceRegistry" : "Name its kind with --kinds";
-    throw new Refusal(400, `No resource "${resource}" is known in ${apiVersion}. ${remedy}.`);
+    throw new HttpError(400, `No resource "${resource}" is known in ${apiVersion}. ${remedy}.`);
   }
 
   /** Whether a cluster has yet to say what it calls a kind that nobody else knows. */

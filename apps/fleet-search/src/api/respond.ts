@@ -2,14 +2,14 @@ import { STATUS_CODES, type ServerResponse } from "node:http";
 import { setImmediate } from "node:timers/promises";
 
 /** Text is handed to the socket in pieces of about this many characters. */
-export const PIECE = 512 << 10;
+export const PIECE_LENGTH = 512 * 1024;
 
-/** Answered as a Kubernetes Status. */
-export class Refusal extends Error {
+/** Ends a request with this HTTP status code, and a Kubernetes Status as the body. Its cause, if any, is logged. */
+export class HttpError extends Error {
   readonly code: number;
 
-  constructor(code: number, message: string) {
-    super(message);
+  constructor(code: number, message: string, options?: ErrorOptions) {
+    super(message, options);
     this.code = code;
   }
 }
@@ -33,7 +33,7 @@ export function sendJson(response: ServerResponse, code: number, body: unknown):
   response.end(`${JSON.stringify(body)}\n`);
 }
 
-export function sendStatus(response: ServerResponse, { code, message }: Refusal): void {
+export function sendStatus(response: ServerResponse, { code, message }: HttpError): void {
   const reason = code === 500 ? "InternalError" : STATUS_CODES[code]?.replaceAll(" ", "");
   sendJson(response, code, {
     kind: "Status",
@@ -46,18 +46,23 @@ export function sendStatus(response: ServerResponse, { code, message }: Refusal)
   });
 }
 
+function drainedOrClosed(response: ServerResponse, patienceMs: number): Promise<void> {
+  return new Promise((resolve) => {
+    const timer = setTimeout(() => response.destroy(), patienceMs);
+    const done = (): void => {
+      clearTimeout(timer);
+      response.off("drain", done).off("close", done);
+      resolve();
+    };
+    response.on("drain", done).on("close", done);
+  });
+}
+
 /** Writes, and waits for the client to take it. One that takes nothing for `patienceMs` is dropped. */
 export async function write(response: ServerResponse, text: string, patienceMs: number): Promise<void> {
-  if (!response.destroyed && !response.write(text)) {
-    await new Promise<void>((resolve) => {
-      const timer = setTimeout(() => response.destroy(), patienceMs);
-      const done = (): void => {
-        clearTimeout(timer);
-        response.off("drain", done).off("close", done);
-        resolve();
-      };
-      response.on("drain", done).on("close", done);
-    });
+  if (!response.destroyed) {
+    const hasRoom = response.write(text);
+    if (!hasRoom) await drainedOrClosed(response, patienceMs);
   }
   // A quick client drains within the same turn, and a long answer would then hold up everyone else.
   await setImmediate();

@@ -4,13 +4,14 @@ import { createServer as createSecureServer } from "node:https";
 import { isIPv6, type AddressInfo } from "node:net";
 import { messageOf } from "@kubeloom/client/internal";
 import type { Logger } from "@kubeloom/controller";
+import type { KindName } from "@kubeloom/multicluster";
 import type { Hub } from "../hub/hub.ts";
 import { ASSETS, POLICY } from "../page/assets.ts";
 import { checkHost, Gate } from "./access.ts";
 import { clusterHealth } from "./health.ts";
 import { KindFinder } from "./kinds.ts";
-import { parsePath, parseQuery } from "./request.ts";
-import { begin, Refusal, sendJson, sendStatus } from "./respond.ts";
+import { parsePath, parseQuery, type ResourcePath } from "./request.ts";
+import { begin, HttpError, sendJson, sendStatus } from "./respond.ts";
 import { list, watch, type Searchable, type Target } from "./search.ts";
 
 export const SEARCH_PATH = "/apis/search.karmada.io/v1alpha1/search";
@@ -20,6 +21,11 @@ export interface ServerOptions extends Searchable {
   /** With it, every caller is authorised on the hub. */
   readonly tls: { readonly cert: string; readonly key: string } | undefined;
   readonly logger: Logger;
+}
+
+/** A name is a kind with or without its API version: `Deployment` or `apps/v1/Deployment`. */
+function hasName(type: KindName, name: string): boolean {
+  return name === type.kind || name === `${type.apiVersion}/${type.kind}`;
 }
 
 /** The search API and the page. */
@@ -56,10 +62,10 @@ export class SearchServer {
   }
 
   #fail(error: unknown, response: ServerResponse): void {
-    const failure = error instanceof Refusal ? error.cause : error;
+    const failure = error instanceof HttpError ? error.cause : error;
     if (failure) this.#options.logger.error({}, `A request failed: ${messageOf(failure)}`);
     if (response.headersSent) response.destroy();
-    else sendStatus(response, error instanceof Refusal ? error : new Refusal(500, messageOf(error)));
+    else sendStatus(response, error instanceof HttpError ? error : new HttpError(500, messageOf(error)));
   }
 
   async #serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
@@ -67,13 +73,14 @@ export class SearchServer {
     if (!this.#gate) checkHost(request);
     if (request.method !== "GET") {
       response.setHeader("allow", "GET");
-      throw new Refusal(405, "GET is the only method.");
+      throw new HttpError(405, "GET is the only method.");
     }
     const [, path = "", search] = /^([^?]*)\??(.*)$/s.exec(request.url ?? "") ?? [];
     const asset = ASSETS.get(path);
     if (asset) {
       begin(response, 200, `${asset.type}; charset=utf-8`, { "content-security-policy": POLICY });
-      return void response.end(asset.text);
+      response.end(asset.text);
+      return;
     }
     await this.#gate?.admit(request);
     if (path === `${SEARCH_PATH}/clusters`)
@@ -85,34 +92,32 @@ export class SearchServer {
     const query = new URLSearchParams(search);
     const isCache = `${path}/`.startsWith(`${SEARCH_PATH}/cache/`);
     if (!isCache && path !== `${SEARCH_PATH}/objects`)
-      throw new Refusal(404, `There is nothing here. Try ${SEARCH_PATH}/cache/api/v1/pods.`);
+      throw new HttpError(404, `There is nothing here. Try ${SEARCH_PATH}/cache/api/v1/pods.`);
     const resource = isCache ? parsePath(path.slice(`${SEARCH_PATH}/cache`.length)) : undefined;
     const parsed = parseQuery(query, resource);
     const unknown = [...(parsed.filter.clusters ?? [])].find((name) => !fleet.status(name));
-    if (unknown !== undefined) throw new Refusal(400, `No cluster "${unknown}" is being searched.`);
-    let target: Target;
-    if (resource) {
-      const { apiVersion, kind } = await this.#kinds.find(resource);
-      const includes: Target["includes"] = (type) => type.kind === kind && type.apiVersion === apiVersion;
-      target = { list: { apiVersion, kind: `${kind}List` }, includes };
-    } else {
-      target = {
-        list: { apiVersion: "v1", kind: "List" },
-        includes: this.#named(query.getAll("kind").filter(Boolean)),
-      };
-    }
-    return (parsed.watch ? watch : list)(this.#options, target, parsed, response);
+    if (unknown !== undefined) throw new HttpError(400, `No cluster "${unknown}" is being searched.`);
+    const target = resource ? await this.#oneKind(resource) : this.#namedKinds(query.getAll("kind").filter(Boolean));
+    if (parsed.watch) await watch(this.#options, target, parsed, response);
+    else await list(this.#options, target, parsed, response);
   }
 
-  /** Each name is a kind, such as `Pod` or `apps/v1/Deployment`. None means all. */
-  #named(names: readonly string[]): Target["includes"] {
-    const is =
-      (name: string): Target["includes"] =>
-      (type) =>
-        name === type.kind || name === `${type.apiVersion}/${type.kind}`;
-    const unknown = names.find((name) => !this.#options.catalog.kinds.some(is(name)));
-    if (unknown !== undefined) throw new Refusal(400, `No kind "${unknown}" is being searched.`);
-    const tests = names.map(is);
-    return (type) => tests.length === 0 || tests.some((test) => test(type));
+  async #oneKind(resource: ResourcePath): Promise<Target> {
+    const { apiVersion, kind } = await this.#kinds.find(resource);
+    return {
+      list: { apiVersion, kind: `${kind}List` },
+      includes: (type) => type.kind === kind && type.apiVersion === apiVersion,
+    };
+  }
+
+  /** No names means all kinds. */
+  #namedKinds(names: readonly string[]): Target {
+    const { kinds } = this.#options.catalog;
+    const unknown = names.find((name) => !kinds.some((type) => hasName(type, name)));
+    if (unknown !== undefined) throw new HttpError(400, `No kind "${unknown}" is being searched.`);
+    return {
+      list: { apiVersion: "v1", kind: "List" },
+      includes: (type) => names.length === 0 || names.some((name) => hasName(type, name)),
+    };
   }
 }

@@ -10,7 +10,7 @@ export interface RowChange {
   /** Undefined if it has gone. */
   readonly row: Row | undefined;
   readonly previous: Row | undefined;
-  /** It comes of a first sync. */
+  /** Whether the row is from a cluster's first list. */
   readonly initial: boolean;
 }
 
@@ -18,7 +18,10 @@ interface Followed {
   readonly type: KindName;
   readonly shelf: Shelf;
   readonly subscription: FleetSubscription;
-  /** Clusters that have synced, and whose objects are still on their way to the shelf; with the cause's time. */
+  /**
+   * A cluster is live a moment before the subscription has delivered all its objects, and until then a search would
+   * miss some. These are the clusters in that gap, each with the time at which it went live.
+   */
   readonly arriving: Map<string, Date>;
 }
 
@@ -28,8 +31,8 @@ export class Catalog {
   readonly #kinds = new Map<string, Followed>();
   readonly #listeners = new Set<(change: RowChange) => void>();
   readonly #statusListeners = new Set<() => void>();
-  /** The `since` of each live state that has been noted. */
-  readonly #noted = new WeakSet<Date>();
+  /** A watch has a new `since` each time that it goes live. These have been seen, so that each is waited for once. */
+  readonly #seenLive = new WeakSet<Date>();
 
   constructor(fleet: MultiCluster) {
     this.#fleet = fleet;
@@ -39,12 +42,12 @@ export class Catalog {
   #noteStatus(cluster: string): void {
     for (const resource of this.#fleet.status(cluster)?.resources ?? []) {
       const followed = this.#kinds.get(describeKind(resource));
-      if (!followed || resource.state !== "live" || this.#noted.has(resource.since)) continue;
-      this.#noted.add(resource.since);
-      const idle = followed.arriving.size === 0;
+      if (!followed || resource.state !== "live" || this.#seenLive.has(resource.since)) continue;
+      this.#seenLive.add(resource.since);
+      const alreadyWaiting = followed.arriving.size > 0;
       followed.arriving.set(cluster, resource.since);
       // It rejects only when the fleet has stopped.
-      if (idle) this.#awaitArrivals(followed).catch(() => {});
+      if (!alreadyWaiting) this.#awaitArrivals(followed).catch(() => {});
     }
     this.#tellStatus();
   }
@@ -53,7 +56,10 @@ export class Catalog {
     while (arriving.size > 0) {
       const due = [...arriving];
       await subscription.caughtUp();
-      for (const [cluster, since] of due) if (arriving.get(cluster) === since) arriving.delete(cluster);
+      for (const [cluster, since] of due) {
+        // A cluster that went live again during the wait has a newer time, and stays for the next round.
+        if (arriving.get(cluster) === since) arriving.delete(cluster);
+      }
       this.#tellStatus();
     }
   }
@@ -62,7 +68,7 @@ export class Catalog {
     for (const listener of this.#statusListeners) listener();
   }
 
-  /** The clusters that are live for a kind, but not yet whole here. */
+  /** The clusters that are live for a kind, but whose objects cannot all be found here yet. */
   arriving(type: KindName): ReadonlyMap<string, unknown> | undefined {
     return this.#kinds.get(describeKind(type))?.arriving;
   }
@@ -85,7 +91,8 @@ export class Catalog {
     const shelf = new Shelf();
     const subscription = this.#fleet.feed(type).subscribe(({ type, key, cluster, object, initial = false }) => {
       const row = type === "delete" ? undefined : toRow(cluster, object);
-      const change = { key, row, previous: shelf.put(key, row), initial };
+      const previous = shelf.put(key, row);
+      const change = { key, row, previous, initial };
       for (const listener of this.#listeners) listener(change);
     });
     this.#kinds.set(describeKind(type), { type, shelf, subscription, arriving: new Map() });

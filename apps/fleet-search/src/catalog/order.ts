@@ -2,22 +2,24 @@ import { clusterOf, toRow, type Row } from "./row.ts";
 
 export type Compare = (a: Row, b: Row) => number;
 
-function text(a = "", b = ""): number {
-  return a === b ? 0 : a < b ? -1 : 1;
+function compareText(a = "", b = ""): number {
+  if (a === b) return 0;
+  return a < b ? -1 : 1;
 }
 
-const cluster: Compare = (a, b) => text(clusterOf(a), clusterOf(b));
-const namespace: Compare = (a, b) => text(a.metadata.namespace, b.metadata.namespace);
-const name: Compare = (a, b) => text(a.metadata.name, b.metadata.name);
-const kind: Compare = (a, b) => text(a.kind, b.kind) || text(a.apiVersion, b.apiVersion);
+const cluster: Compare = (a, b) => compareText(clusterOf(a), clusterOf(b));
+const namespace: Compare = (a, b) => compareText(a.metadata.namespace, b.metadata.namespace);
+const name: Compare = (a, b) => compareText(a.metadata.name, b.metadata.name);
+const kind: Compare = (a, b) => compareText(a.kind, b.kind) || compareText(a.apiVersion, b.apiVersion);
 const byCluster: Compare = (a, b) => cluster(a, b) || namespace(a, b) || name(a, b) || kind(a, b);
 
-/** Each is total, and reads only what an object never changes, so a page's end stays a fixed place. */
+/** No two rows are equal in any of these, and an update never moves a row. So paging neither skips nor repeats one. */
 export const ORDERS = {
   cluster: byCluster,
   namespace: (a, b) => namespace(a, b) || name(a, b) || byCluster(a, b),
   name: (a, b) => name(a, b) || byCluster(a, b),
-  creationTimestamp: (a, b) => text(a.metadata.creationTimestamp, b.metadata.creationTimestamp) || byCluster(a, b),
+  creationTimestamp: (a, b) =>
+    compareText(a.metadata.creationTimestamp, b.metadata.creationTimestamp) || byCluster(a, b),
 } satisfies Record<string, Compare>;
 
 export interface Order {
@@ -49,15 +51,18 @@ export function decodePlace({ by, descending }: Order, token: string): Row | und
   }
 }
 
-/** The first `count` rows in order, without sorting them all. */
+/** The first `count` rows in order, without sorting them all: whenever twice as many are kept, the later half goes. */
 export function firstInOrder(rows: Iterable<Row>, compare: Compare, count: number): Row[] {
   const kept: Row[] = [];
-  let last: Row | undefined;
+  /** At least `count` rows are known to come no later than this one. */
+  let cutoff: Row | undefined;
   for (const row of rows) {
-    if (last && compare(row, last) > 0) continue;
-    if (kept.push(row) < 2 * count) continue;
-    kept.sort(compare).length = count;
-    last = kept.at(-1);
+    if (cutoff && compare(row, cutoff) > 0) continue;
+    kept.push(row);
+    if (kept.length < 2 * count) continue;
+    kept.sort(compare);
+    kept.length = count;
+    cutoff = kept.at(-1);
   }
   return kept.sort(compare).slice(0, count);
 }

@@ -3,12 +3,13 @@ import type { Cluster, ClusterAffinity, FieldRequirement } from "./types.ts";
 
 function fieldValues({ spec }: Cluster, key: string): string[] {
   const values = key === "zone" ? [spec?.zone, ...(spec?.zones ?? [])] : [spec?.[key as "provider" | "region"]];
-  return values.flatMap((value) => value || []);
+  return values.filter((value): value is string => Boolean(value));
 }
 
 function fieldMatcher({ key, operator, values }: FieldRequirement): (cluster: Cluster) => boolean {
   if (!["provider", "region", "zone"].includes(key))
     throw new Error(`The field "${key}" is not one of provider, region and zone.`);
+  // The operators are those of labels, so each value is tested as if it were one.
   const meets = matcher({ labelSelector: { matchExpressions: [{ key, operator, values }] } });
   const negated = operator === "NotIn" || operator === "DoesNotExist";
   const passes = (value: string): boolean => meets({ metadata: { labels: { [key]: value } } });
@@ -17,7 +18,8 @@ function fieldMatcher({ key, operator, values }: FieldRequirement): (cluster: Cl
 
 /** Whether a cluster is among those that an affinity picks. Throws if the affinity is malformed. */
 export function affinityMatcher(affinity: ClusterAffinity | undefined): (cluster: Cluster) => boolean {
-  const [named, excluded] = [new Set(affinity?.clusterNames), new Set(affinity?.exclude)];
+  const named = new Set(affinity?.clusterNames);
+  const excluded = new Set(affinity?.exclude);
   const parts = [
     matcher({ labelSelector: affinity?.labelSelector }),
     ...(affinity?.fieldSelector?.matchExpressions ?? []).map(fieldMatcher),

@@ -1,4 +1,4 @@
-import { hasCode, type Client, type ClientConfig } from "@kubeloom/client";
+import { hasCode, type Client, type ClientConfig, type ResourceName } from "@kubeloom/client";
 import { describeKind, messageOf } from "@kubeloom/client/internal";
 import { Controller, type Logger } from "@kubeloom/controller";
 import { InformerPool, type InformerLease } from "@kubeloom/informer";
@@ -8,6 +8,22 @@ import { memberConfig } from "./member-config.ts";
 import { ruleOf, specChanged } from "./rule.ts";
 import { SecretWatch } from "./secrets.ts";
 import { CLUSTER, REGISTRY, type Cluster, type ResourceRegistry } from "./types.ts";
+
+/** Rejects at the first failure, and says what to do if the hub lacks the kind. */
+async function firstSync(
+  type: ResourceName,
+  cache: Pick<InformerLease<Cluster>, "ready">,
+  signal: AbortSignal,
+): Promise<void> {
+  try {
+    await cache.ready({ signal, failFast: true });
+  } catch (error) {
+    if (!hasCode(error, "UNKNOWN_KIND")) throw error;
+    throw new Error(
+      `The hub does not serve ${describeKind(type)}. To add only what it lacks, run "fleet-search crds | kubectl apply -f -" with this hub's --kubeconfig and --context on both commands. Or search without a hub with --contexts.`,
+    );
+  }
+}
 
 /** Keeps the fleet equal to what the hub's Clusters, ResourceRegistries and Secrets ask for. It waits on no member. */
 export class Hub {
@@ -28,8 +44,10 @@ export class Hub {
     this.pool = new InformerPool(client, {
       managedFields: "drop",
       signal,
-      // A failure at the start is the caller's to tell.
-      onError: (error, watch) => this.#started && logger.error({ watch }, messageOf(error)),
+      onError: (error, watch) => {
+        // A failure during start() is thrown from there, so logging it would say it twice.
+        if (this.#started) logger.error({ watch }, messageOf(error));
+      },
     });
     this.clusters = this.pool.lease(CLUSTER);
     this.registries = this.pool.lease(REGISTRY);
@@ -48,17 +66,8 @@ export class Hub {
 
   /** Reads the hub and sets up every member once. Rejects if the hub cannot be read. */
   async start(signal: AbortSignal): Promise<void> {
-    for (const [type, lease] of [
-      [CLUSTER, this.clusters],
-      [REGISTRY, this.registries],
-    ] as const) {
-      await lease.ready({ signal, failFast: true }).catch((error: unknown) => {
-        if (!hasCode(error, "UNKNOWN_KIND")) throw error;
-        throw new Error(
-          `The hub does not serve ${describeKind(type)}. To add only what it lacks, run "fleet-search crds | kubectl apply -f -" with this hub's --kubeconfig and --context on both commands. Or search without a hub with --contexts.`,
-        );
-      });
-    }
+    await firstSync(CLUSTER, this.clusters, signal);
+    await firstSync(REGISTRY, this.registries, signal);
     this.#started = true;
     for (const name of this.#names()) this.#apply(name);
   }

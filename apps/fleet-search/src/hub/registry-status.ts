@@ -21,8 +21,11 @@ function syncedCondition(hub: Hub, registry: ResourceRegistry): ConditionUpdate 
   let live = 0;
   for (const name of names) {
     const status = hub.fleet.status(name);
-    if (status?.error) failed.add(`${name}: ${messageOf(status.error)}`);
-    for (const resource of status?.error ? [] : resources) {
+    if (status?.error) {
+      failed.add(`${name}: ${messageOf(status.error)}`);
+      continue;
+    }
+    for (const resource of resources) {
       const watch = status?.resources.find((each) => brings(each, resource));
       if (watch?.state === "live") live++;
       else if (watch?.error) failed.add(`${name}, ${describeKind(resource)}: ${messageOf(watch.error)}`);
@@ -31,7 +34,8 @@ function syncedCondition(hub: Hub, registry: ResourceRegistry): ConditionUpdate 
   if (names.length === 0)
     return { type: "Synced", status: true, reason: "NoClusters", message: "No cluster matches spec.targetCluster." };
   const wanted = names.length * resources.length;
-  const reason = live === wanted ? "Synced" : failed.size > 0 ? "Failed" : "Syncing";
+  const whyNot = failed.size > 0 ? "Failed" : "Syncing";
+  const reason = live === wanted ? "Synced" : whyNot;
   const shown = names.slice(0, MAX_LISTED).join(", ") + (names.length > MAX_LISTED ? ", …" : "");
   const summary = `${live} of ${wanted} resources are synced, in ${names.length} cluster(s): ${shown}.`;
   return { type: "Synced", status: live === wanted, reason, message: `${summary}\n${listed([...failed])}`.trim() };

@@ -15,6 +15,12 @@ export interface Rule {
 
 const rules = new WeakMap<ResourceRegistry, Rule>();
 
+function checkedSelector({ apiVersion, kind, namespace }: WantedResource): WantedResource {
+  checkResourceName({ apiVersion, kind });
+  if (namespace) pathSegment(namespace, "namespace");
+  return { apiVersion, kind, namespace: namespace || undefined };
+}
+
 function compile({ spec }: ResourceRegistry): Rule {
   const problems: string[] = [];
   const attempt = <T>(field: string, read: () => T): T | undefined => {
@@ -26,18 +32,14 @@ function compile({ spec }: ResourceRegistry): Rule {
     }
   };
   const picks = attempt("targetCluster", () => affinityMatcher(spec?.targetCluster)) ?? (() => false);
-  const resources = attempt("resourceSelectors", () =>
-    (spec?.resourceSelectors ?? []).flatMap(
-      (selector, at) =>
-        attempt(`resourceSelectors[${at}]`, () => {
-          const { apiVersion, kind, namespace } = selector;
-          checkResourceName({ apiVersion, kind });
-          if (namespace) pathSegment(namespace, "namespace");
-          return { apiVersion, kind, namespace: namespace || undefined };
-        }) ?? [],
+  // The outer attempt is for a value that is no list. The inner one lets the good selectors outlive a bad one.
+  const selectors = attempt("resourceSelectors", () =>
+    (spec?.resourceSelectors ?? []).map((selector, at) =>
+      attempt(`resourceSelectors[${at}]`, () => checkedSelector(selector)),
     ),
   );
-  return { picks, resources: resources ?? [], problems };
+  const resources = (selectors ?? []).filter((selector) => selector !== undefined);
+  return { picks, resources, problems };
 }
 
 export function ruleOf(registry: ResourceRegistry): Rule {

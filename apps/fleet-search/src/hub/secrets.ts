@@ -5,7 +5,7 @@ import type { SecretRef } from "./types.ts";
 /** A watch on one Secret of the hub. No other Secret is read, so rights to those that are named are enough. */
 export class SecretWatch {
   readonly key: string;
-  readonly #lease: InformerLease<Secret>;
+  readonly #cache: InformerLease<Secret>;
 
   static keyOf(ref: SecretRef | undefined): string | undefined {
     return ref?.namespace && ref.name ? `${ref.namespace}/${ref.name}` : undefined;
@@ -15,23 +15,23 @@ export class SecretWatch {
     const [, namespace, name] = /^([a-z0-9-]+)\/([a-z0-9.-]+)$/.exec(key) ?? [];
     if (!name) throw new Error(`"${key}" is not a valid name for a Secret.`);
     this.key = key;
-    this.#lease = pool.lease(SECRET, { namespace, fieldSelector: `metadata.name=${name}` });
-    this.#lease.subscribe(onChange);
-    this.#lease.onStatus(onChange);
+    this.#cache = pool.lease(SECRET, { namespace, fieldSelector: `metadata.name=${name}` });
+    this.#cache.subscribe(onChange);
+    this.#cache.onStatus(onChange);
   }
 
   /** Whether the hub has yet to answer. */
   get pending(): boolean {
-    return !this.#lease.synced && !this.#lease.status.error;
+    return !this.#cache.synced && !this.#cache.status.error;
   }
 
   /** Undefined if it does not exist. Throws if it cannot be read. */
   get secret(): Secret | undefined {
-    if (this.#lease.synced) return this.#lease.get(this.key);
-    throw this.#lease.status.error ?? new Error(`Waiting for Secret ${this.key}.`);
+    if (this.#cache.synced) return this.#cache.get(this.key);
+    throw this.#cache.status.error ?? new Error(`Waiting for Secret ${this.key}.`);
   }
 
   release(): void {
-    this.#lease.release();
+    this.#cache.release();
   }
 }

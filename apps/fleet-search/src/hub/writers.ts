@@ -1,10 +1,11 @@
+import { keepTrying } from "@kubeloom/client/internal";
 import { LeadershipLostError, runAsLeader } from "@kubeloom/controller";
 import { Backends } from "../opensearch/backends.ts";
 import type { Hub } from "./hub.ts";
 import { writeRegistryStatus } from "./registry-status.ts";
 
 export interface WriterOptions {
-  /** Of the Lease, and of the ConfigMap that remembers OpenSearch backends. */
+  /** Where the Lease is kept, and the ConfigMap that remembers OpenSearch backends. */
   readonly namespace: string;
   readonly leaderElect: boolean;
   readonly signal: AbortSignal;
@@ -18,12 +19,12 @@ export async function runWriters(hub: Hub, { namespace, leaderElect, signal }: W
   };
   if (!leaderElect) return write({ signal });
   const { logger, pool } = hub;
-  while (!signal.aborted) {
-    await runAsLeader(pool.client, { namespace, name: "fleet-search", logger, signal }, write).catch(
-      (error: unknown) => {
-        if (!(error instanceof LeadershipLostError)) throw error;
-        logger.error({}, error.message);
-      },
-    );
-  }
+  await keepTrying(() => runAsLeader(pool.client, { namespace, name: "fleet-search", logger, signal }, write), {
+    signal,
+    onFailure(error) {
+      // Any other failure ends the program.
+      if (!(error instanceof LeadershipLostError)) throw error;
+      logger.error({}, error.message);
+    },
+  });
 }

@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import { hasCode } from "@kubeloom/client";
-import { messageOf, onAbort } from "@kubeloom/client/internal";
+import { messageOf, withAnySignal } from "@kubeloom/client/internal";
 import { Controller, type ConditionUpdate } from "@kubeloom/controller";
 import type { ResourceStatus } from "@kubeloom/multicluster";
 import type { Hub } from "../hub/hub.ts";
@@ -9,8 +9,8 @@ import { brings, ruleOf, specChanged } from "../hub/rule.ts";
 import { SecretWatch } from "../hub/secrets.ts";
 import type { OpenSearchConfig, ResourceRegistry } from "../hub/types.ts";
 import { SECRET, secretValue } from "../redact.ts";
+import { BackendRecord } from "./backend-record.ts";
 import { Connection } from "./connection.ts";
-import { Ledger } from "./ledger.ts";
 import { Sink, type Scope } from "./sink.ts";
 
 /** The one key that the controller reconciles. */
@@ -25,21 +25,22 @@ interface Backend {
   retired: boolean;
 }
 
+function isPlainHttpUrl(url: URL | null): url is URL {
+  return url !== null && /^https?:$/.test(url.protocol) && !url.username && !url.password;
+}
+
 /** Registries with the same addresses share a backend. Undefined for one that asks for none, or for a malformed one. */
 function backendOf({ spec }: ResourceRegistry): { id: string; config: OpenSearchConfig } | undefined {
   const { addresses: given, secretRef } = spec?.backendStore?.openSearch ?? {};
   const urls = Array.isArray(given) ? given.map((address) => URL.parse(String(address))) : [];
-  if (
-    urls.length === 0 ||
-    !urls.every((url) => url && /^https?:$/.test(url.protocol) && !url.username && !url.password)
-  )
-    return undefined;
-  const addresses = [...new Set(urls.map((url) => url!.href))].sort();
+  if (urls.length === 0 || !urls.every(isPlainHttpUrl)) return undefined;
+  const addresses = [...new Set(urls.map((url) => url.href))].sort();
   return { id: hash("sha256", addresses.join(" ")).slice(0, 16), config: { addresses, secretRef } };
 }
 
 function stateOf(watch: ResourceStatus | undefined): Scope["state"] {
-  return watch?.cached ? "cached" : hasCode(watch?.error, "UNKNOWN_KIND") ? "absent" : "unknown";
+  if (watch?.cached) return "cached";
+  return hasCode(watch?.error, "UNKNOWN_KIND") ? "absent" : "unknown";
 }
 
 /** Runs one sink for each OpenSearch that the registries name, and empties those that they no longer do. */
@@ -47,23 +48,23 @@ export class Backends {
   onProgress: (() => void) | undefined;
   readonly #hub: Hub;
   readonly #signal: AbortSignal;
-  readonly #ledger: Ledger;
+  readonly #record: BackendRecord;
   readonly #controller: Controller;
   readonly #backends = new Map<string, Backend>();
   readonly #running = new Set<Promise<void>>();
-  #ledgerProblem: string | undefined;
+  #recordProblem: string | undefined;
 
   constructor(hub: Hub, namespace: string, signal: AbortSignal) {
     this.#hub = hub;
     this.#signal = signal;
-    this.#ledger = new Ledger(hub.pool.client, namespace, signal);
+    this.#record = new BackendRecord(hub.pool.client, namespace, signal);
     this.#controller = new Controller({ name: "backends", logger: hub.logger, reconcile: () => this.#reconcile() });
     this.#controller.watch(hub.registries, () => ALL, { filter: specChanged });
     this.#controller.trigger(ALL);
   }
 
   async run(): Promise<void> {
-    const unlisten = this.#hub.fleet.onStatus((cluster) => this.#scope(cluster));
+    const unlisten = this.#hub.fleet.onStatus((cluster) => this.#updateScopes(cluster));
     await this.#controller.run({ signal: this.#signal }).finally(unlisten);
     await Promise.all(this.#running);
   }
@@ -78,43 +79,57 @@ export class Backends {
       return { type, status: false, reason: "InvalidSpec", message };
     }
     const sink = this.#backends.get(id)?.sink;
-    const problem = sink ? sink.problem : this.#ledgerProblem;
+    const problem = sink ? sink.problem : this.#recordProblem;
     if (problem) return { type, status: false, reason: "Failed", message: problem.slice(0, 2000) };
     return { type, status: sink?.current === true, reason: sink?.current ? "Synced" : "Syncing" };
   }
 
-  async #reconcile(): Promise<{ requeueAfterMs: number } | undefined> {
+  /** The backends that registries ask for. Of those that share one, the first by name that has a Secret gives it. */
+  #wanted(): Map<string, OpenSearchConfig> {
     const wanted = new Map<string, OpenSearchConfig>();
-    for (const registry of this.#hub.registries
-      .list()
-      .sort((a, b) => (a.metadata!.name! < b.metadata!.name! ? -1 : 1))) {
+    const byName = this.#hub.registries.list().sort((a, b) => (a.metadata!.name! < b.metadata!.name! ? -1 : 1));
+    for (const registry of byName) {
       const backend = backendOf(registry);
-      if (backend && !SecretWatch.keyOf(wanted.get(backend.id)?.secretRef)) wanted.set(backend.id, backend.config);
+      if (!backend) continue;
+      const hasSecret = SecretWatch.keyOf(wanted.get(backend.id)?.secretRef) !== undefined;
+      if (!hasSecret) wanted.set(backend.id, backend.config);
     }
+    return wanted;
+  }
+
+  /** Stops and forgets each backend that nobody wants, once its documents have been removed. */
+  async #dropEmptied(wanted: ReadonlyMap<string, OpenSearchConfig>): Promise<void> {
+    for (const [id, { retired, sink, stopping }] of this.#backends) {
+      const isEmptied = retired && sink.current && !sink.problem;
+      if (!isEmptied || wanted.has(id)) continue;
+      await this.#record.forget(id);
+      this.#backends.delete(id);
+      stopping.abort();
+      // It may have been the same server as another, under a different address.
+      for (const other of this.#backends.values()) other.sink.compare();
+    }
+  }
+
+  async #reconcile(): Promise<{ requeueAfterMs: number } | undefined> {
+    const wanted = this.#wanted();
     try {
-      for (const [id, { retired, sink, stopping }] of this.#backends) {
-        if (!retired || wanted.has(id) || !sink.current || sink.problem) continue;
-        await this.#ledger.forget(id);
-        this.#backends.delete(id);
-        stopping.abort();
-        // It may be the same server as another, under a different address.
-        for (const other of this.#backends.values()) other.sink.compare();
-      }
-      const { fleet, backends } = await this.#ledger.record(wanted);
-      for (const [id, config] of backends) if (!this.#backends.has(id)) this.#start(id, config, `${fleet}/${id}`);
+      await this.#dropEmptied(wanted);
+      const { fleetId, backends } = await this.#record.add(wanted);
+      for (const [id, config] of backends) if (!this.#backends.has(id)) this.#start(id, config, `${fleetId}/${id}`);
       for (const [id, backend] of this.#backends) {
         backend.config = wanted.get(id) ?? backend.config;
         if (!backend.retired && !wanted.has(id)) backend.sink.compare();
         backend.retired = !wanted.has(id);
       }
-      for (const cluster of this.#hub.fleet.clusters) this.#scope(cluster);
-      this.#ledgerProblem = undefined;
+      for (const cluster of this.#hub.fleet.clusters) this.#updateScopes(cluster);
+      this.#recordProblem = undefined;
       return undefined;
     } catch (error) {
-      // Who never uses a backend needs no right to the ledger.
+      // A hub that uses no backend need not grant access to the ConfigMap.
       if (hasCode(error, "FORBIDDEN") && wanted.size === 0 && this.#backends.size === 0) return undefined;
       this.#signal.throwIfAborted();
-      this.#hub.logger.error({}, (this.#ledgerProblem = messageOf(error)));
+      this.#recordProblem = messageOf(error);
+      this.#hub.logger.error({}, this.#recordProblem);
       return { requeueAfterMs: LONGEST_RETRY_MS };
     } finally {
       this.onProgress?.();
@@ -134,23 +149,23 @@ export class Backends {
     });
     const backend: Backend = { config, sink, stopping: new AbortController(), retired: false };
     this.#backends.set(id, backend);
-    const unlisten = onAbort(this.#signal, () => backend.stopping.abort());
-    const running = sink.run(backend.stopping.signal).finally(() => {
-      unlisten();
-      this.#running.delete(running);
-    });
+    const running = withAnySignal([this.#signal, backend.stopping.signal], (signal) => sink.run(signal)).finally(() =>
+      this.#running.delete(running),
+    );
     this.#running.add(running);
   }
 
-  /** The Secret is read for each connection, and a refused password ends one. As in Karmada, none means no password. */
+  /** A refused password ends a connection, so the Secret is read for each new one. As in Karmada, it may be absent. */
   async #connect({ config }: Backend, signal: AbortSignal): Promise<Connection> {
     const key = SecretWatch.keyOf(config.secretRef);
     const secret = key ? await this.#hub.pool.client.resource(SECRET).find(key, { signal }) : undefined;
-    const [username, password = ""] = [secretValue(secret, "username"), secretValue(secret, "password")];
+    const username = secretValue(secret, "username");
+    const password = secretValue(secret, "password") ?? "";
     return Connection.open([...(config.addresses ?? [])], username ? { username, password } : undefined, signal);
   }
 
-  #scope(name: string): void {
+  /** Tells each sink which of a cluster's resources belong in it. */
+  #updateScopes(name: string): void {
     if (this.#backends.size === 0) return;
     const registered = this.#hub.registered(name);
     const registries = registered && isReady(registered.cluster) ? registered.registries : [];

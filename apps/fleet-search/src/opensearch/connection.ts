@@ -40,14 +40,16 @@ export class Connection {
   }
 
   async #send<T>(request: Promise<T> & { abort(): void }): Promise<T> {
-    return request.finally(onAbort(this.#signal, () => request.abort()));
+    const unlisten = onAbort(this.#signal, () => request.abort());
+    return request.finally(unlisten);
   }
 
   /** Makes sure of an index, as a write would otherwise create it unmapped. False if it has been deleted under us. */
   async prepare(index: string): Promise<boolean> {
     const { indices } = this.#client;
     const known = this.#prepared.has(index);
-    if ((await this.#send(indices.exists({ index }))).body) {
+    const { body: exists } = await this.#send(indices.exists({ index }));
+    if (exists) {
       if (!known) await this.#send(indices.putMapping({ index, body: { properties: OWN_FIELDS } }));
       this.#prepared.add(index);
       return true;
@@ -83,7 +85,8 @@ export class Connection {
     );
     while (body.hits.hits.length > 0) {
       yield body.hits.hits as unknown as StoredDocument[];
-      ({ body } = await this.#send(client.scroll({ body: { scroll: "2m", scroll_id: body._scroll_id! } })));
+      const next = await this.#send(client.scroll({ body: { scroll: "2m", scroll_id: body._scroll_id! } }));
+      body = next.body;
     }
     if (body._scroll_id) await this.#send(client.clearScroll({ body: { scroll_id: [body._scroll_id] } }));
   }

@@ -33,8 +33,8 @@ export function toDocument(row: Row, owner: string): object {
 
 const keyword = { type: "keyword" } as const;
 const text = { type: "text" } as const;
-const both = { type: "text", fields: { keyword: { type: "keyword", ignore_above: 256 } } } as const;
-const stored = { type: "object", enabled: false } as const;
+const textAndKeyword = { type: "text", fields: { keyword: { type: "keyword", ignore_above: 256 } } } as const;
+const notIndexed = { type: "object", enabled: false } as const;
 
 /** What is added to an index that Karmada has made. */
 export const OWN_FIELDS = { cluster: keyword, labels: keyword, created: { type: "date" }, owner: keyword } as const;
@@ -46,17 +46,17 @@ export const MAPPING = {
     kind: text,
     metadata: {
       properties: {
-        name: both,
-        namespace: both,
-        resourceVersion: both,
+        name: textAndKeyword,
+        namespace: textAndKeyword,
+        resourceVersion: textAndKeyword,
         creationTimestamp: text,
         deletionTimestamp: text,
-        labels: stored,
-        annotations: stored,
+        labels: notIndexed,
+        annotations: notIndexed,
       },
     },
-    spec: stored,
-    status: stored,
+    spec: notIndexed,
+    status: notIndexed,
     ...OWN_FIELDS,
   },
 } as const;
