@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+// This only picks an app, which parses its own flags. It imports nothing before that, so that an old Node gets a plain answer.
 const COMMANDS = new Map<string, { about: string; start: () => Promise<unknown> }>([
   ["demo", { about: "See it run, on real control planes of its own", start: () => import("@kubeloom/demo/main") }],
   ["fleet-search", { about: "Live search across clusters", start: () => import("@kubeloom/fleet-search/main") }],
@@ -16,7 +17,7 @@ function fail(message: string): void {
   process.exitCode = 1;
 }
 
-// The command then finds its own arguments where it expects them.
+// The name is taken out of argv, so that the app finds its arguments where it would if it were run by itself.
 const [name = "--help"] = process.argv.splice(2, 1);
 const command = COMMANDS.get(name);
 const [major = 0, minor = 0] = process.versions.node.split(".").map(Number);

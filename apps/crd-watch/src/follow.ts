@@ -27,6 +27,14 @@ export interface WatchEvent {
 type Synced = Pick<WatchEvent, "apiVersion" | "count">;
 type Emit = (event: WatchEvent) => void;
 
+/** Whether a failure that began at `since` is not worth a line, or not yet. */
+function isRoutine(error: Error, since: Date): boolean {
+  // After an expired watch, a fresh list follows.
+  if (hasCode(error, "GONE")) return true;
+  const isRecent = Date.now() - since.getTime() < GRACE_MS;
+  return isRecent && (mayPass(error) || hasCode(error, "CONNECTION_FAILED"));
+}
+
 /** A status listener that tells of each lasting failure once, and of each sync or recovery. */
 function statusReporter(
   resource: string,
@@ -34,21 +42,19 @@ function statusReporter(
   emit: Emit,
   isToldElsewhere: (error: Error) => boolean = () => false,
 ): (status: InformerStatus) => void {
-  let told: string | undefined;
+  /** What was reported last: "synced", or the code of a failure. */
+  let reported: string | undefined;
   return ({ state, error, since }) => {
     if (state === "live") {
-      if (told !== "synced") emit({ type: "status", event: "synced", resource, ...synced() });
-      told = "synced";
+      if (reported !== "synced") emit({ type: "status", event: "synced", resource, ...synced() });
+      reported = "synced";
     } else if (error) {
-      // An expired watch is routine: a fresh list follows.
-      if (hasCode(error, "GONE")) return;
-      const young = Date.now() - since.getTime() < GRACE_MS;
-      if (isToldElsewhere(error) || (young && (mayPass(error) || hasCode(error, "CONNECTION_FAILED")))) return;
-      const cause = (error as { code?: string }).code ?? error.name;
-      if (told !== cause) emit({ type: "status", event: "error", resource, message: messageOf(error) });
-      told = cause;
+      if (isRoutine(error, since) || isToldElsewhere(error)) return;
+      const code = (error as { code?: string }).code ?? error.name;
+      if (reported !== code) emit({ type: "status", event: "error", resource, message: messageOf(error) });
+      reported = code;
     } else if (state === "syncing") {
-      told = undefined;
+      reported = undefined;
     }
   };
 }
@@ -76,7 +82,8 @@ class Followed {
       count: informer.size,
     });
     // When the whole server is away, one line about the CRDs says so.
-    const isOutage = (error: Error): boolean => hasCode(error, "CONNECTION_FAILED") && !!target.crds.status.error;
+    const isOutage = (error: Error): boolean =>
+      hasCode(error, "CONNECTION_FAILED") && target.crds.status.error !== undefined;
     informer.onStatus(statusReporter(resource.name, synced, emit, isOutage));
     informer.setSource(objectsOf(target, resource));
   }
@@ -95,11 +102,13 @@ class Followed {
     if (moved) this.#informer.setSource(objectsOf(this.#target, resource));
   }
 
-  /** Objects go before their CRD does, but on another watch, which may be behind. */
   end(): void {
     void this.#informer.stop();
     const { name, uid } = this.#resource;
-    if (this.#target.crds.get(name)?.metadata.uid !== uid) for (const key of this.#keys) this.#tell("delete", key);
+    const crdWasDeleted = this.#target.crds.get(name)?.metadata.uid !== uid;
+    if (!crdWasDeleted) return;
+    // Its objects were deleted before it, but their watch may not have heard of that yet.
+    for (const key of this.#keys) this.#tell("delete", key);
   }
 }
 
@@ -135,7 +144,8 @@ export function follow(target: Target, emit: Emit): void {
       emit({ type: "crd", event: "change", ...about });
       known.update(resource);
     } else {
-      emit({ type: "crd", event: "add", ...about, initial: (event.type === "add" && event.initial) || undefined });
+      const isInitial = event.type === "add" && event.initial;
+      emit({ type: "crd", event: "add", ...about, ...(isInitial && { initial: true }) });
       followed.set(name, new Followed(target, resource, emit));
     }
   });

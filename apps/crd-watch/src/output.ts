@@ -10,7 +10,7 @@ export interface Format {
 
 const EVENT_WIDTHS = [8, 6, 6, 46];
 
-/** A server's or a webhook's words must not move the cursor or start a line. */
+/** Pads cells to their columns. Control characters go, so that a server's message cannot move the cursor or start a line. */
 function line(cells: readonly string[], widths: readonly number[]): string {
   const padded = cells.map((cell, column) => cell.replaceAll(/\p{Cc}+/gu, " ").padEnd(widths[column] ?? 0));
   return padded.join("  ").trimEnd();

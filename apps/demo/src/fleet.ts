@@ -32,9 +32,12 @@ function show({ items = [], failures = [] }: Answer): void {
 
 async function tour(url: string, us: TestCluster, pauseMs: number, signal: AbortSignal): Promise<void> {
   const searchUntil = async (wanted: (answer: Answer) => boolean): Promise<Answer> => {
-    for (const deadline = performance.now() + 60_000; performance.now() < deadline; await sleep(5, signal)) {
-      const answer = (await (await fetch(`${url}${SEARCH_PATH}/${QUERY}`)).json()) as Answer;
+    const deadline = performance.now() + 60_000;
+    while (performance.now() < deadline) {
+      const response = await fetch(`${url}${SEARCH_PATH}/${QUERY}`);
+      const answer = (await response.json()) as Answer;
       if (wanted(answer)) return answer;
+      await sleep(5, signal);
     }
     throw new Error("The search did not show the expected result within a minute.");
   };

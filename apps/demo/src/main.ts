@@ -1,36 +1,60 @@
 #!/usr/bin/env node
-import { parseArgs } from "node:util";
+import type { KubeconfigOptions } from "@kubeloom/client";
 import { runCommand } from "@kubeloom/command";
+import { Command } from "commander";
 
-const HELP = `Usage: kubeloom-demo [pods] [options]
+interface Flags {
+  /** True if the flag was given with no path. */
+  readonly kubeconfig?: string | true;
+  readonly context?: string;
+}
 
-  (no argument)  search a fleet of real control planes, started on this machine
-  pods           start one control plane, load 2,000 pods, and show them by node and phase as they change
+const interactive = process.stdout.isTTY && process.env.TERM !== "dumb";
 
-Options:
-  --kubeconfig [PATH]  show the pods of your own cluster instead, and write nothing to it
-                       (with no path: $KUBECONFIG or ~/.kube/config)
-  --context NAME       the same, for this context of the kubeconfig
-  -h, --help
+/** The user's own cluster, if the flags name one. */
+function ownCluster({ kubeconfig, context }: Flags): KubeconfigOptions | undefined {
+  if (kubeconfig === undefined && !context) return undefined;
+  const hasPath = kubeconfig !== true && kubeconfig !== "";
+  return { kubeconfig: hasPath ? kubeconfig : undefined, context };
+}
 
-In a terminal it runs until Ctrl-C. Without one it prints the same and exits.`;
+async function showPods(own: KubeconfigOptions | undefined, signal: AbortSignal): Promise<void> {
+  const { podsDemo } = await import("./pods.ts");
+  await podsDemo({ signal, interactive, own });
+}
+
+async function showFleet(signal: AbortSignal): Promise<void> {
+  const { fleetDemo } = await import("./fleet.ts");
+  await fleetDemo({ signal, interactive });
+}
 
 await runCommand("kubeloom-demo", async (signal) => {
-  // parseArgs has no optional values, so a --kubeconfig that has no path is given an empty one.
-  const args = process.argv
-    .slice(2)
-    .map((arg, at, all) => (arg === "--kubeconfig" && (all[at + 1] ?? "-").startsWith("-") ? `${arg}=` : arg));
-  const { values, positionals } = parseArgs({
-    args,
-    allowPositionals: true,
-    options: { kubeconfig: { type: "string" }, context: { type: "string" }, help: { type: "boolean", short: "h" } },
+  const program = new Command("kubeloom-demo")
+    .description("With no command, it searches a fleet of real control planes, started on this machine.")
+    .option(
+      "--kubeconfig [PATH]",
+      "show the pods of your own cluster instead, and write nothing to it (with no path: $KUBECONFIG or ~/.kube/config)",
+    )
+    .option("--context <NAME>", "the same, for this context of the kubeconfig")
+    .addHelpText("after", "\nIn a terminal it runs until Ctrl-C. Without one it prints the same and exits.")
+    .configureHelp({ showGlobalOptions: true })
+    .configureOutput({
+      // Thrown, so that runCommand prints it as it does every failure.
+      outputError(message) {
+        throw new Error(message.replace("error: ", "").trim());
+      },
+    });
+
+  program
+    .command("pods")
+    .description("start one control plane, load 2,000 pods, and show them by node and phase as they change")
+    .action(() => showPods(ownCluster(program.opts()), signal));
+
+  program.allowExcessArguments().action((flags: Flags) => {
+    if (program.args.length > 0) throw new Error(`There is no demo "${program.args.join(" ")}". See --help.`);
+    const own = ownCluster(flags);
+    return own ? showPods(own, signal) : showFleet(signal);
   });
-  if (values.help) return console.log(HELP);
-  const demo = positionals.join(" ");
-  if (demo !== "" && demo !== "pods") throw new Error(`There is no demo "${demo}". See --help.`);
-  const { kubeconfig, context } = values;
-  const own = kubeconfig === undefined && !context ? undefined : { kubeconfig: kubeconfig || undefined, context };
-  const options = { signal, interactive: process.stdout.isTTY && process.env.TERM !== "dumb" };
-  if (demo === "pods" || own) await (await import("./pods.ts")).podsDemo({ ...options, own });
-  else await (await import("./fleet.ts")).fleetDemo(options);
+
+  await program.parseAsync();
 });

@@ -33,13 +33,17 @@ async function showPods(
 
     const draw = async (): Promise<void> => {
       const panel = new Panel(interactive);
-      for (let left = interactive ? Infinity : activity ? PRINTED_FRAMES : 1; left-- > 0;) {
+      const printedFrames = activity ? PRINTED_FRAMES : 1;
+      const frames = interactive ? Infinity : printedFrames;
+      for (let shown = 0; shown < frames; shown++) {
+        if (shown > 0) await sleep(interactive ? TERMINAL_FRAME_MS : 1000, client.closed);
         await tally.queue.idle();
-        panel.show(frame(tally, (interactive && process.stdout.rows) || Infinity));
-        if (left > 0) await sleep(interactive ? TERMINAL_FRAME_MS : 1000, client.closed);
+        const height = interactive && process.stdout.rows > 0 ? process.stdout.rows : Infinity;
+        panel.show(frame(tally, height));
       }
     };
-    await Promise.race([draw(), ...(activity ? [activity(client.closed)] : [])]);
+    if (activity) await Promise.race([draw(), activity(client.closed)]);
+    else await draw();
   } finally {
     await client.close();
   }

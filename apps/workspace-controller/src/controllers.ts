@@ -44,6 +44,7 @@ async function reconcileNote(workspace: ClusterView, key: string, signal: AbortS
     }),
     { signal },
   );
+  // patchStatus gives the same object back if there was nothing to write.
   if (written && written !== note)
     logger.info({ workspace: workspace.name, note: key, reason: ready.reason, related: related.length }, "Reconciled");
 }
@@ -65,11 +66,11 @@ export function noteControllers(
     },
   });
   // By name and not by owner, so that a note also wakes when someone else's ConfigMap frees its name.
-  notes.watch(provider.feed(CONFIG_MAP), ({ metadata: { namespace, name = "" } = {} }, { cluster = "" }) =>
-    name.startsWith(PREFIX)
-      ? joinClusterKey(cluster, joinKey({ namespace, name: name.slice(PREFIX.length) }))
-      : undefined,
-  );
+  notes.watch(provider.feed(CONFIG_MAP), (configMap, { cluster = "" }) => {
+    const { namespace, name } = configMap.metadata ?? {};
+    if (!name?.startsWith(PREFIX)) return undefined;
+    return joinClusterKey(cluster, joinKey({ namespace, name: name.slice(PREFIX.length) }));
+  });
 
   // When a note joins or leaves a topic, the status of the others on it changes.
   const topics = new Controller<Note>({

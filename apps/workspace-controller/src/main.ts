@@ -50,6 +50,7 @@ await runCommand("workspace-controller", async (signal) => {
   if (!values["stand-in"]) return run(options);
   const clash = (["kubeconfig", "context", "endpoint-slice"] as const).find((flag) => values[flag] !== undefined);
   if (clash) throw new Error(`--stand-in brings its own servers, so it takes no --${clash}.`);
-  const kcp = await (await import("./stand-in.ts")).startStandIn(options.logger);
+  const { startStandIn } = await import("./stand-in.ts");
+  const kcp = await startStandIn(options.logger);
   await run({ ...options, kubeconfig: kcp.kubeconfig }).finally(() => kcp.stop());
 });

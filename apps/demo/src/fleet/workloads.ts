@@ -1,4 +1,5 @@
 import { inParallel, type TestCluster } from "@kubeloom/testing";
+import type { V1PodTemplateSpec } from "@kubernetes/client-node";
 
 const APPS = [
   { namespace: "shop", name: "checkout", replicas: 3 },
@@ -8,7 +9,7 @@ const APPS = [
   { namespace: "payments", name: "fraud-check", replicas: 1 },
 ];
 
-function template(app: string): { metadata: object; spec: object } {
+function template(app: string): V1PodTemplateSpec {
   return { metadata: { labels: { app } }, spec: { containers: [{ name: app, image: `example.com/${app}:1.4.2` }] } };
 }
 

@@ -1,23 +1,19 @@
-import { kind, type Client, type KubeObject } from "@kubeloom/client";
+import { kind, type Client, type Wire } from "@kubeloom/client";
 import { createInformer, type Informer } from "@kubeloom/informer";
 import { WorkQueue } from "@kubeloom/workqueue";
+import type { V1Pod } from "@kubernetes/client-node";
 
 export const PHASES = ["Pending", "Running", "Succeeded", "Failed", "Unknown"] as const;
 
-export interface Pod extends KubeObject {
-  readonly spec?: { readonly nodeName?: string };
-  readonly status?: { readonly phase?: string };
-}
+const Pod = kind<V1Pod>({ apiVersion: "v1", kind: "Pod" });
 
-export const Pod = kind<Pod>({ apiVersion: "v1", kind: "Pod" });
-
-function nodeOf(pod: Pod): string {
+function nodeOf(pod: Wire<V1Pod>): string {
   return pod.spec?.nodeName ?? "(unscheduled)";
 }
 
 /** Pods by node and phase. The informer's events queue a node, and a worker counts that node again from the index. */
 export class Tally {
-  readonly pods: Informer<Pod, "node">;
+  readonly pods: Informer<Wire<V1Pod>, "node">;
   readonly queue: WorkQueue<string>;
   /** For each node, its pods in each of PHASES. */
   readonly nodes = new Map<string, readonly number[]>();

@@ -5,6 +5,8 @@ const BAR_WIDTH = 30;
 const NAME_WIDTH = 28;
 /** Lines of a frame that are not nodes, and the one that the cursor is on. */
 const OTHER_LINES = 9;
+const CLEAR_REST_OF_LINE = "\x1b[K";
+const CLEAR_BELOW = "\x1b[J";
 
 const number = (value: number): string => value.toLocaleString("en-US");
 const sum = (values: readonly number[]): number => values.reduce((a, b) => a + b, 0);
@@ -15,13 +17,19 @@ export function progressBar(done: number, total: number): string {
   return `Loading pods ${bar} ${number(done)} / ${number(total)}`;
 }
 
+/** A name, and its count of pods in each of PHASES. */
+type Row = readonly [name: string, counts: readonly number[]];
+
+function total(rows: readonly Row[]): number[] {
+  return PHASES.map((_, phase) => sum(rows.map(([, counts]) => counts[phase]!)));
+}
+
 /** The table and the figures under it, in at most `height` lines. The fullest nodes are shown. */
 export function frame({ pods, nodes, changes, recounts }: Tally, height: number): string[] {
-  const total = (of: readonly (readonly [string, readonly number[]])[]): number[] =>
-    PHASES.map((_, phase) => sum(of.map(([, counts]) => counts[phase]!)));
-  const fullest = [...nodes].sort(([, a], [, b]) => sum(b) - sum(a));
-  const rest = fullest.splice(Math.max(1, height - OTHER_LINES));
-  const rows = fullest.sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true }));
+  const room = Math.max(1, height - OTHER_LINES);
+  const fullestFirst: Row[] = [...nodes].sort(([, a], [, b]) => sum(b) - sum(a));
+  const rows = fullestFirst.slice(0, room).sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true }));
+  const rest = fullestFirst.slice(room);
   if (rest.length > 0) rows.push([`(${number(rest.length)} more)`, total(rest)]);
   rows.push(["all", total(rows)]);
 
@@ -59,8 +67,8 @@ export class Panel {
     if (!this.#interactive) return console.log(lines.join("\n"));
     // A line that wrapped would spoil the count of those to go back over.
     const fitted = lines.map((line) => line.replaceAll(/\p{Cc}/gu, " ").slice(0, (process.stdout.columns || 80) - 1));
-    const back = this.#height > 0 ? `\x1b[${this.#height}F` : "";
-    process.stdout.write(`${back}${fitted.map((line) => `${line}\x1b[K\n`).join("")}\x1b[J`);
+    const cursorUp = this.#height > 0 ? `\x1b[${this.#height}F` : "";
+    process.stdout.write(cursorUp + fitted.map((line) => `${line}${CLEAR_REST_OF_LINE}\n`).join("") + CLEAR_BELOW);
     this.#height = lines.length;
   }
 }
