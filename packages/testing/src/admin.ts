@@ -71,7 +71,8 @@ export class Admin {
   async installCrd(crd: CrdManifest): Promise<void> {
     await this.request("POST", `/apis/${crd.apiVersion}/customresourcedefinitions`, crd);
     const { group, names, versions, version } = crd.spec;
-    for (const served of versions?.filter((each) => each.served).map((each) => each.name) ?? [version]) {
+    const servedVersions = versions?.filter((each) => each.served).map((each) => each.name) ?? [version];
+    for (const served of servedVersions) {
       const base = `/apis/${group}/${served}`;
       await eventually(`${crd.metadata.name} is served`, async () => {
         if (!(await this.answers(base))) return false;

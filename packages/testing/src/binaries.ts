@@ -36,9 +36,8 @@ async function install(prefix: string, version: string): Promise<void> {
 export async function kubernetesBinary(name: string, { version }: { version?: string } = {}): Promise<string> {
   const wanted = version ?? DEFAULT_VERSION;
   if (!/^\d+\.\d+(\.\d+)?$/.test(wanted)) throw new Error(`"${wanted}" is not a Kubernetes version such as 1.34.`);
-  const directory =
-    (version === undefined && process.env.KUBEBUILDER_ASSETS) ||
-    join(await cached(`kubernetes-${wanted}`, (prefix) => install(prefix, wanted)), "bin");
+  const assets = version === undefined ? process.env.KUBEBUILDER_ASSETS : undefined;
+  const directory = assets || join(await cached(`kubernetes-${wanted}`, (prefix) => install(prefix, wanted)), "bin");
   const path = join(directory, name);
   if (!existsSync(path)) throw new Error(`There is no ${name} in ${directory}.`);
   return path;

@@ -47,7 +47,10 @@ export class Undo {
   }
 
   async run(): Promise<void> {
-    for (let step = this.#steps.pop(); step; step = this.#steps.pop()) await step();
+    while (this.#steps.length > 0) {
+      const step = this.#steps.pop()!;
+      await step();
+    }
   }
 
   /** Runs `setUp`, and undoes what it got done if it fails. */

@@ -153,7 +153,7 @@ async function assemble(options: ClusterOptions, undo: Undo): Promise<TestCluste
       const binary = await kubernetesBinary("kube-apiserver", current);
       await halt();
       const flags = [...fixedFlags, `--watch-cache=${current.watchCache ?? true}`, ...(current.flags ?? [])];
-      // Fewer collections make the start quicker.
+      // With less garbage collection, the server starts sooner.
       server = startProcess(binary, flags, { env: { GOGC: "200", ...process.env } });
       await server.until(async () => (await admin.answers("/readyz")) && admin.answers("/api/v1/namespaces/default"));
     },

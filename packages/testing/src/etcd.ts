@@ -4,6 +4,9 @@ import { kubernetesBinary } from "./binaries.ts";
 import { scratchDirectory, Undo } from "./cleanup.ts";
 import { freePort, startProcess, type ManagedProcess } from "./process.ts";
 
+/** The gRPC code with which etcd refuses to compact a revision for the second time. */
+const OUT_OF_RANGE = 11;
+
 export interface Etcd extends AsyncDisposable {
   readonly url: string;
   /** Forgets all history before now, for every cluster on this etcd. */
@@ -16,7 +19,8 @@ export interface Etcd extends AsyncDisposable {
 /** Starts a real etcd on free loopback ports. */
 export async function startEtcd(): Promise<Etcd> {
   const binary = await kubernetesBinary("etcd");
-  const [url, peerUrl] = [`http://127.0.0.1:${await freePort()}`, `http://127.0.0.1:${await freePort()}`];
+  const url = `http://127.0.0.1:${await freePort()}`;
+  const peerUrl = `http://127.0.0.1:${await freePort()}`;
   const scratch = await scratchDirectory();
   const data = join(scratch.path, "data");
   let server: ManagedProcess | undefined;
@@ -28,9 +32,11 @@ export async function startEtcd(): Promise<Etcd> {
   async function call(method: string, body: object): Promise<{ header: { revision: string } }> {
     const response = await fetch(`${url}/v3/kv/${method}`, { method: "POST", body: JSON.stringify(body) });
     const text = await response.text();
-    if (!response.ok && !text.includes("has been compacted")) throw new Error(`etcd refused ${method}: ${text}`);
-    return JSON.parse(text) as { header: { revision: string } };
+    const answer = JSON.parse(text) as { header: { revision: string }; code?: number };
+    if (!response.ok && answer.code !== OUT_OF_RANGE) throw new Error(`etcd refused ${method}: ${text}`);
+    return answer;
   }
+  // Every answer has the current revision in its header, so any key will do.
   const revision = async (): Promise<string> => (await call("range", { key: "AA==" })).header.revision;
 
   async function launch(): Promise<void> {

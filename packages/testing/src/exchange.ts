@@ -98,6 +98,7 @@ export class Exchange implements ProxiedRequest {
     // Over HTTP/1.1 this sends the headers, which a quiet watch would otherwise hold back.
     response.write("");
     let left = resetAfterBytes;
+    /** Resolves when the last delayed chunk has been written. Later chunks wait for it, to stay in order. */
     let delayed = Promise.resolve();
     const write = (chunk: Buffer): boolean => response.writableEnded || response.write(chunk);
     for await (const received of answer as AsyncIterable<Buffer>) {
@@ -109,8 +110,13 @@ export class Exchange implements ProxiedRequest {
       }
       left -= chunk.length;
       const delayMs = this.isWatch ? this.#upstream.watchDelayMs() : 0;
-      if (delayMs > 0) delayed = Promise.all([delayed, sleep(delayMs)]).then(() => void write(chunk));
-      else if (!(await delayed.then(() => write(chunk)))) await once(response, "drain");
+      if (delayMs > 0) {
+        delayed = Promise.all([delayed, sleep(delayMs)]).then(() => void write(chunk));
+      } else {
+        await delayed;
+        const hasRoom = write(chunk);
+        if (!hasRoom) await once(response, "drain");
+      }
     }
     await delayed;
     response.end();

@@ -94,7 +94,8 @@ export class FaultProxy implements Access, AsyncDisposable {
     }
     const rule = [...this.#rules].find(({ matches }) => matches(exchange));
     if (!rule) return exchange.forward();
-    if (--rule.left === 0) this.#rules.delete(rule);
+    rule.left--;
+    if (rule.left === 0) this.#rules.delete(rule);
     rule.handle(exchange);
   }
 
@@ -149,7 +150,8 @@ export class FaultProxy implements Access, AsyncDisposable {
   heal(): void {
     this.#mode = "open";
     this.#rules.clear();
-    this.latencyMs = this.watchDelayMs = 0;
+    this.latencyMs = 0;
+    this.watchDelayMs = 0;
   }
 
   async stop(): Promise<void> {

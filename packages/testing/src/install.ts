@@ -24,10 +24,12 @@ export async function cached(name: string, fill: (directory: string) => Promise<
   try {
     await fill(join(holder, "env"));
     await run("chmod", ["755", holder]);
+    // This removes a link whose target has been deleted.
     if (!existsSync(entry)) await rm(entry, { force: true });
     await symlink(join(holder, "env"), entry);
   } catch (error) {
     await rm(holder, { recursive: true, force: true });
+    // Another process may have finished the same install meanwhile.
     if (!existsSync(entry)) throw error;
   }
   return entry;

@@ -35,6 +35,7 @@ export function loadPods(
     const path = `/api/v1/namespaces/${namespace}/pods`;
     await cluster.request("POST", `${path}?fieldManager=kube-controller-manager`, pod);
     await cluster.request("PATCH", `${path}/${name}/status?fieldManager=kubelet`, { status });
-    onProgress?.(++loaded);
+    loaded++;
+    onProgress?.(loaded);
   });
 }

@@ -40,7 +40,8 @@ export async function startOpenSearch(): Promise<OpenSearch> {
     const isRoot = process.getuid?.() === 0;
     const prefix = isRoot ? join(scratch.path, "env") : installed;
     if (isRoot) await run("cp", ["-a", `${installed}/.`, prefix]);
-    const [home, config] = [join(prefix, "libexec/opensearch"), join(scratch.path, "config")];
+    const home = join(prefix, "libexec/opensearch");
+    const config = join(scratch.path, "config");
     await cp(join(home, "config"), config, { recursive: true });
     // The lines left out set a larger heap, or write into the installation.
     const kept = (await readFile(join(config, "jvm.options"), "utf8"))

@@ -2,6 +2,7 @@ const WORDS =
   "auth billing cart catalog checkout edge feed gateway index ledger mail media notify orders pay profile queue report search ship stock sync tax user".split(
     " ",
   );
+/** Each condition, with the seconds after the pod's start at which it became true. */
 const CONDITIONS = { PodReadyToStartContainers: 2, Initialized: 0, Ready: 9, ContainersReady: 9, PodScheduled: 0 };
 const MOUNT_PATH = "/var/run/secrets/kubernetes.io/serviceaccount";
 const TOKEN_SOURCES = [

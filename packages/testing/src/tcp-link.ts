@@ -23,7 +23,11 @@ export class TcpLink {
       if (latencyMs() > 0) setTimeout(step, latencyMs());
       else step();
     };
-    from.on("data", (chunk) => later(() => to.write(chunk) || from.pause()));
+    const pass = (chunk: Buffer): void => {
+      const hasRoom = to.write(chunk);
+      if (!hasRoom) from.pause();
+    };
+    from.on("data", (chunk: Buffer) => later(() => pass(chunk)));
     to.on("drain", () => from.resume());
     from.on("close", () => later(() => to.end()));
     from.on("error", () => {});

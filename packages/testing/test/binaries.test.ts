@@ -27,7 +27,10 @@ async function withEnvtest(hashOf) {
     else response.writeHead(request.url === "/v1.34.10" ? 200 : 404).end(archive);
   });
   const url = `http://127.0.0.1:${await listenOnLoopback(server)}`;
-  onTestFinished(() => (server.close(), scratch.remove()));
+  onTestFinished(() => {
+    server.close();
+    return scratch.remove();
+  });
   await mkdir(at("bin"));
   for (const tool of ["tar", "gzip", "chmod"]) {
     await symlink(execFileSync("sh", ["-c", `command -v ${tool}`], { encoding: "utf8" }).trim(), at("bin", tool));

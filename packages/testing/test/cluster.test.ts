@@ -23,6 +23,12 @@ test("clusters on one etcd keep apart, and keep their data over a restart", asyn
   expect([await isOpen(one.url), existsSync(one.directory), await isOpen(etcd.url)]).toEqual([false, false, true]);
 });
 
+test("an etcd can be compacted again when nothing was written since", async () => {
+  await using etcd = await startEtcd();
+  await etcd.compact();
+  await expect(etcd.compact()).resolves.toBeUndefined();
+});
+
 test("a server that cannot start says why", async () => {
   await expect(startCluster({ flags: ["--no-such-flag"] })).rejects.toThrow(/kube-apiserver exited.*unknown flag/s);
 });

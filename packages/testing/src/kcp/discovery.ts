@@ -12,13 +12,15 @@ export type Shown = { readonly only: ReadonlySet<string> } | { readonly except: 
 /** Cuts a discovery document down to what an endpoint shows. Other documents stay as they are. */
 export function cutDiscovery(document: DiscoveryDocument, shown: Shown): void {
   const listed = "only" in shown ? shown.only : shown.except;
-  const wanted = "only" in shown;
-  const groups = new Set([...listed].map((name) => name.split(".").slice(1).join(".")));
-  document.groups &&= document.groups.filter(({ name }) => groups.has(name) === wanted);
+  const listedGroups = new Set([...listed].map((name) => name.split(".").slice(1).join(".")));
+  const shows = (isListed: boolean): boolean => ("only" in shown ? isListed : !isListed);
+  document.groups &&= document.groups.filter(({ name }) => shows(listedGroups.has(name)));
   if (!document.resources) return;
   const group = document.groupVersion?.split("/").at(-2) ?? "";
-  document.resources = document.resources.filter(
-    ({ name }) => listed.has(qualified(name.split("/")[0]!, group)) === wanted,
-  );
+  document.resources = document.resources.filter(({ name }) => {
+    // A subresource, such as `pods/status`, goes with its resource.
+    const [plural = ""] = name.split("/");
+    return shows(listed.has(qualified(plural, group)));
+  });
   if (document.resources.length === 0) throw notFound();
 }

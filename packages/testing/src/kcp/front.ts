@@ -7,9 +7,9 @@ import { parse as parseYaml } from "yaml";
 import type { Certificate } from "../certificates.ts";
 import type { TestCluster } from "../cluster.ts";
 import { cutDiscovery } from "./discovery.ts";
-import { encodePath, notFound, parseRoute, qualified, Refusal, type Route, type Target } from "./route.ts";
+import { encodePath, notFound, parseRoute, qualified, StatusError, type Route, type Target } from "./route.ts";
 import { encoded, fromBacking, jsonAccept, restoreStatus, takeIdentityTerms, toBacking } from "./translate.ts";
-import type { Document } from "./translate.ts";
+import type { Document, Metadata } from "./translate.ts";
 
 const JSON_TYPE = { "content-type": "application/json" };
 
@@ -18,9 +18,9 @@ export interface ServedExport {
   /** The path of its virtual workspace. */
   readonly prefix: string;
   readonly identityHash: string;
-  /** Its own resources. */
+  /** The resources that it exports. */
   readonly bound: ReadonlySet<string>;
-  /** Those, the ones that it claims, and APIBindings. */
+  /** All that its virtual workspace serves: the bound resources, those that it claims, and APIBindings. */
   readonly served: ReadonlySet<string>;
 }
 
@@ -52,9 +52,12 @@ export class Front {
     this.#agent = new Agent({ ca: backing.ca, keepAlive: true });
     this.server = createServer({ ...certificate, requestTimeout: 0, keepAliveTimeout: 0 }, (incoming, response) => {
       this.#serve(incoming, response).catch((error: Error) => {
-        if (response.headersSent) return void response.destroy();
-        const refusal = error instanceof Refusal ? error : new Refusal(502, "InternalError", error.message);
-        response.writeHead(refusal.code, JSON_TYPE).end(JSON.stringify(refusal.status));
+        if (response.headersSent) {
+          response.destroy();
+          return;
+        }
+        const failure = error instanceof StatusError ? error : new StatusError(502, "InternalError", error.message);
+        response.writeHead(failure.code, JSON_TYPE).end(JSON.stringify(failure.status));
       });
     });
   }
@@ -63,7 +66,7 @@ export class Front {
   withholdEvents(): () => void {
     this.#withholding = true;
     return () => {
-      const object = new Refusal(410, "Expired", "too old resource version").status;
+      const object = new StatusError(410, "Expired", "too old resource version").status;
       for (const watch of this.#watches) watch.end(`${JSON.stringify({ type: "ERROR", object })}\n`);
       this.#watches.clear();
       this.#withholding = false;
@@ -79,19 +82,19 @@ export class Front {
 
   async #serve(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
     if (incoming.headers.authorization !== `Bearer ${this.#token}`)
-      throw new Refusal(401, "Unauthorized", "Unauthorized");
+      throw new StatusError(401, "Unauthorized", "Unauthorized");
     const { pathname, searchParams: query } = new URL(incoming.url ?? "", "https://front");
     const route = parseRoute(pathname);
     if (route.prefix && route.prefix !== this.#export.prefix) throw notFound();
     if (route.cluster !== "*" && !this.clusters.has(route.cluster))
-      throw new Refusal(403, "Forbidden", `access to logical cluster "${route.cluster}" is not permitted`);
+      throw new StatusError(403, "Forbidden", `access to logical cluster "${route.cluster}" is not permitted`);
     const call = { incoming, response, query, route };
     return route.target ? this.#serveResource(call, route.target) : this.#serveDiscovery(call);
   }
 
   async #serveDiscovery(call: Call): Promise<void> {
     const { route, response } = call;
-    if (this.failDiscovery) throw new Refusal(503, "ServiceUnavailable", "discovery is not ready");
+    if (this.failDiscovery) throw new StatusError(503, "ServiceUnavailable", "discovery is not ready");
     const answer = await this.#ask(call, route.path, "");
     let body = await text(answer);
     if (answer.statusCode === 200 && /^\/apis?(\/|$)/.test(route.path) && (route.prefix || route.cluster === "*")) {
@@ -107,13 +110,18 @@ export class Front {
     const wildcard = route.cluster === "*";
     const id = qualified(resource, group);
     if (wildcard && (incoming.method !== "GET" || name !== undefined))
-      throw new Refusal(405, "MethodNotAllowed", "only list and watch are supported across logical clusters");
+      throw new StatusError(405, "MethodNotAllowed", "only list and watch are supported across logical clusters");
     if (route.prefix && !this.#export.served.has(id)) throw notFound();
     if (route.prefix && wildcard && namespace !== undefined)
-      throw new Refusal(400, "BadRequest", "a request across logical clusters must be across namespaces too");
-    const expected = wildcard && !route.prefix && this.#export.bound.has(id) ? this.#export.identityHash : undefined;
+      throw new StatusError(400, "BadRequest", "a request across logical clusters must be across namespaces too");
+    // On a shard itself, a bound resource is read across clusters as `plural:identityHash`, unless only its metadata is.
+    const needsHash = wildcard && !route.prefix && this.#export.bound.has(id);
     const metadataOnly = jsonAccept(incoming.headers.accept).includes("PartialObjectMetadata");
-    if (identityHash !== expected && !(identityHash === undefined && metadataOnly)) throw notFound();
+    if (identityHash === undefined) {
+      if (needsHash && !metadataOnly) throw notFound();
+    } else if (!needsHash || identityHash !== this.#export.identityHash) {
+      throw notFound();
+    }
   }
 
   async #isNamespaced({ api, resource }: Target): Promise<boolean> {
@@ -137,25 +145,25 @@ export class Front {
     if (!namespaced && namespace !== undefined) throw notFound();
     if (incoming.method === "DELETE" && name === undefined) {
       if (namespace === undefined)
-        throw new Refusal(405, "MethodNotAllowed", "deleting this collection would cross logical clusters");
+        throw new StatusError(405, "MethodNotAllowed", "deleting this collection would cross logical clusters");
       if (query.get("fieldSelector")?.includes("metadata.namespace"))
-        throw new Refusal(400, "BadRequest", "the stand-in cannot delete a collection by metadata.namespace");
+        throw new StatusError(400, "BadRequest", "the stand-in cannot delete a collection by metadata.namespace");
     }
-    const path = encodePath([
-      ...(namespace !== undefined && cluster !== "*" ? ["namespaces", encoded(cluster, namespace)] : []),
-      target.resource,
-      ...(name === undefined ? [] : [namespaced ? name : encoded(cluster, name)]),
-      ...target.subresource,
-    ]);
+    const path = backingPath(target, cluster, namespaced);
     // A delete keeps its selector: the front could only filter the answer, when everything had gone.
     const selected = incoming.method === "GET" ? takeIdentityTerms(query) : (): boolean => true;
+    const isAskedFor = (home: string, metadata: Metadata): boolean => {
+      const inCluster = cluster === "*" ? this.clusters.has(home) : home === cluster;
+      const inNamespace = namespace === undefined || metadata.namespace === namespace;
+      return inCluster && inNamespace && selected(metadata);
+    };
+    /** Rewrites an object in place for the client. Returns whether the client should get it. */
     const restore = (object: Document): boolean => {
       const home = fromBacking(object, namespaced);
-      if (home === undefined || (cluster === "*" ? !this.clusters.has(home) : home !== cluster)) return false;
-      return (namespace === undefined || object.metadata?.namespace === namespace) && selected(object.metadata!);
+      return home !== undefined && isAskedFor(home, object.metadata!);
     };
 
-    const answer = await this.#ask(call, target.api + path, await bodyFor(incoming, cluster, namespaced));
+    const answer = await this.#ask(call, path, await bodyFor(incoming, cluster, namespaced));
     if (answer.statusCode === 200 && name === undefined && ["true", "1"].includes(query.get("watch") ?? ""))
       return this.#relayWatch(answer, response, restore);
     const body = await text(answer);
@@ -181,7 +189,8 @@ export class Front {
     const url = `${this.#backing.url}${path}?${query.toString()}`;
     const outgoing = request(url, { method: incoming.method, headers, agent: this.#agent }).on("error", () => {});
     response.on("close", () => outgoing.destroy());
-    return ((await once(outgoing.end(body), "response")) as [IncomingMessage])[0];
+    const [answer] = (await once(outgoing.end(body), "response")) as [IncomingMessage];
+    return answer;
   }
 
   async #relayWatch(
@@ -204,6 +213,19 @@ export class Front {
   }
 }
 
+/** Where the backing server has what a request names. */
+function backingPath(
+  { api, namespace, resource, name, subresource }: Target,
+  cluster: string,
+  namespaced: boolean,
+): string {
+  const segments: string[] = [];
+  if (namespace !== undefined && cluster !== "*") segments.push("namespaces", encoded(cluster, namespace));
+  segments.push(resource);
+  if (name !== undefined) segments.push(namespaced ? name : encoded(cluster, name));
+  return api + encodePath([...segments, ...subresource]);
+}
+
 function reply(response: ServerResponse, answer: IncomingMessage, body: string): void {
   const headers = Object.entries(answer.headers).filter(([name]) => ["content-type", "retry-after"].includes(name));
   response.writeHead(answer.statusCode ?? 502, Object.fromEntries(headers)).end(body);
@@ -213,12 +235,12 @@ async function bodyFor(incoming: IncomingMessage, cluster: string, namespaced: b
   const body = await text(incoming);
   const type = incoming.headers["content-type"] ?? "application/json";
   if (!body || type.includes("json-patch")) return body;
-  if (!/json|yaml/.test(type)) throw new Refusal(415, "UnsupportedMediaType", "the stand-in speaks JSON only");
+  if (!/json|yaml/.test(type)) throw new StatusError(415, "UnsupportedMediaType", "the stand-in speaks JSON only");
   try {
     const document = (type.includes("yaml") ? parseYaml(body, { logLevel: "error" }) : JSON.parse(body)) as Document;
     toBacking(document, cluster, namespaced);
     return JSON.stringify(document);
   } catch {
-    throw new Refusal(400, "BadRequest", "the request's body is not an object");
+    throw new StatusError(400, "BadRequest", "the request's body is not an object");
   }
 }

@@ -61,7 +61,9 @@ async function put(backing: TestCluster, kind: string, name: string, spec: objec
   const path = `${KCP_API}/${kind.toLowerCase()}s`;
   await backing
     .request("POST", path, { apiVersion: "apis.kcp.io/v1alpha1", kind, metadata: { name }, spec })
-    .catch((error: { status?: number }) => (error.status === 409 ? undefined : Promise.reject(error)));
+    .catch((error: { status?: number }) => {
+      if (error.status !== 409) throw error;
+    });
   await backing.request("PATCH", `${path}/${name}/status`, { status });
 }
 
@@ -106,7 +108,9 @@ async function assemble(options: KcpOptions, undo: Undo): Promise<TestKcp> {
       withholdEvents: () => front.withholdEvents(),
       failDiscovery() {
         front.failDiscovery = true;
-        return () => void (front.failDiscovery = false);
+        return () => {
+          front.failDiscovery = false;
+        };
       },
     };
     return { shard, front };

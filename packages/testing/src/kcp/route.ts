@@ -1,5 +1,5 @@
 /** Ends a request with a Kubernetes Status. */
-export class Refusal extends Error {
+export class StatusError extends Error {
   readonly code: number;
   readonly reason: string;
 
@@ -15,8 +15,8 @@ export class Refusal extends Error {
   }
 }
 
-export function notFound(): Refusal {
-  return new Refusal(404, "NotFound", "the server could not find the requested resource");
+export function notFound(): StatusError {
+  return new StatusError(404, "NotFound", "the server could not find the requested resource");
 }
 
 export interface Target {
@@ -50,9 +50,15 @@ export function encodePath(segments: readonly string[]): string {
   return segments.map((segment) => `/${encodeURIComponent(segment)}`).join("");
 }
 
+/** How many segments name the API: `api/v1`, or `apis/GROUP/VERSION`. */
+const API_DEPTHS = new Map([
+  ["api", 2],
+  ["apis", 3],
+]);
+
 function targetOf(segments: readonly string[]): Target | undefined {
-  const depth = segments[0] === "api" ? 2 : segments[0] === "apis" ? 3 : Infinity;
-  if (segments.length <= depth) return undefined;
+  const depth = API_DEPTHS.get(segments[0] ?? "");
+  if (depth === undefined || segments.length <= depth) return undefined;
   const rest = segments.slice(depth);
   const inNamespace = rest[0] === "namespaces" && rest.length > 2 && !["status", "finalize"].includes(rest[2]!);
   const [named = "", name, ...subresource] = inNamespace ? rest.slice(2) : rest;

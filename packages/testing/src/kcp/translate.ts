@@ -63,10 +63,10 @@ export function takeIdentityTerms(query: URLSearchParams): (metadata: Metadata) 
   else query.delete("fieldSelector");
   const taken = terms.map((term) => IDENTITY_TERM.exec(term)).filter((term) => term !== null);
   return (metadata) =>
-    taken.every(
-      ([, field, operator, value]) =>
-        ((metadata[field as "name" | "namespace"] ?? "") === value) !== (operator === "!="),
-    );
+    taken.every(([, field, operator, value]) => {
+      const actual = metadata[field as "name" | "namespace"] ?? "";
+      return operator === "!=" ? actual !== value : actual === value;
+    });
 }
 
 /** The JSON forms among those that a client accepts, but for tables and aggregated discovery. */
