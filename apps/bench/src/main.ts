@@ -37,12 +37,14 @@ await runCommand("kubeloom-bench", async (signal) => {
     return SCENARIOS[name]!;
   });
   if (values.worker !== undefined) {
-    const result = await (await scenarios[0]!.load()).worker?.(JSON.parse(values.worker) as never);
-    // A peer library may leave timers behind.
-    return void process.stdout.write(`${JSON.stringify(result)}\n`, () => process.exit(0));
+    const scenario = await scenarios[0]!.load();
+    const result = await scenario.worker?.(JSON.parse(values.worker) as never);
+    // It exits outright, since a peer library may leave timers behind.
+    process.stdout.write(`${JSON.stringify(result)}\n`, () => process.exit(0));
+    return;
   }
   const scale = Number(values.scale);
-  if (!(scale > 0)) throw new Error(`--scale must be a number above 0, not "${values.scale}".`);
+  if (Number.isNaN(scale) || scale <= 0) throw new Error(`--scale must be a number above 0, not "${values.scale}".`);
   const peers = new Map(
     values.peer.map((peer) => {
       const [, name, command] = /^([^=]+)=(.+)$/s.exec(peer) ?? [];
@@ -55,6 +57,8 @@ await runCommand("kubeloom-bench", async (signal) => {
   console.log(
     `Node ${process.version}, ${cpus().length} cores (${cpus()[0]?.model}), ${Math.round(totalmem() / 2 ** 30)} GiB`,
   );
-  for (const { load } of scenarios)
-    await (await load()).run({ runs, scale, seed, peers, kubeconfig: values.kubeconfig, signal });
+  for (const { load } of scenarios) {
+    const scenario = await load();
+    await scenario.run({ runs, scale, seed, peers, kubeconfig: values.kubeconfig, signal });
+  }
 });

@@ -10,12 +10,11 @@ function show(cell: Cell): string {
 export function report(title: string, header: readonly string[], rows: readonly (readonly Cell[])[]): void {
   const cells = [header, ...rows].map((row) => row.map(show));
   const widths = header.map((_, column) => Math.max(3, ...cells.map((row) => row[column]?.length ?? 0)));
-  cells.splice(
-    1,
-    0,
-    widths.map((width) => "-".repeat(width)),
+  const [titles = [], ...body] = cells;
+  const rule = widths.map((width) => "-".repeat(width));
+  const lines = [titles, rule, ...body].map(
+    (row) => `| ${row.map((cell, column) => cell.padEnd(widths[column]!)).join(" | ")} |`,
   );
-  const lines = cells.map((row) => `| ${row.map((cell, column) => cell.padEnd(widths[column]!)).join(" | ")} |`);
   console.log(`\n### ${title}\n\n${lines.join("\n")}`);
 }
 

@@ -16,14 +16,20 @@ export interface Round {
 
 /** Syncs from the replay server, then has it send rounds of updates. */
 export async function measureChurn({ contender, kubeconfig, rounds }: ChurnJob): Promise<Round[]> {
-  const [start, control] = [await prepare(contender, kubeconfig), await connect({ kubeconfig })];
+  const start = await prepare(contender, kubeconfig);
+  const control = await connect({ kubeconfig });
   const heapBefore = await retainedBytes();
   let left = Infinity;
   let done = Promise.withResolvers<void>();
-  await start(PODS, () => --left === 0 && done.resolve()).synced;
+  const countEvent = (): void => {
+    left--;
+    if (left === 0) done.resolve();
+  };
+  await start(PODS, countEvent).synced;
   const results = [];
   for (const count of rounds) {
-    [left, done] = [count, Promise.withResolvers()];
+    left = count;
+    done = Promise.withResolvers();
     const cpuBefore = cpuSeconds();
     await Promise.all([control.text("/updates", { method: "POST", query: { count }, quietMs: 600_000 }), done.promise]);
     const microsecondsPerUpdate = ((cpuSeconds() - cpuBefore) * 1e6) / count;
@@ -45,7 +51,8 @@ export async function measureRelist(kubeconfig: string): Promise<{ before: numbe
       description: source.description,
       async *changes(context) {
         for await (const batch of source.changes(context)) {
-          if (batch.at(-1)?.type === "complete" && peaks.push(await retainedBytes()) === 2) relisted.resolve();
+          if (batch.at(-1)?.type === "complete") peaks.push(await retainedBytes());
+          if (peaks.length === 2) relisted.resolve();
           yield batch;
         }
       },

@@ -12,7 +12,8 @@ export interface Replay extends AsyncDisposable {
 async function send(response: Http2ServerResponse, pieces: Iterable<string>): Promise<void> {
   let chunk = "";
   for (const piece of pieces) {
-    if ((chunk += piece).length < CHUNK_CHARACTERS) continue;
+    chunk += piece;
+    if (chunk.length < CHUNK_CHARACTERS) continue;
     if (!response.write(chunk)) await once(response, "drain");
     chunk = "";
   }
@@ -45,7 +46,8 @@ export async function replayPods(cluster: TestCluster, count: number): Promise<R
 
   function* updates(total: number): Generator<string> {
     for (let made = 0; made < total; made++) {
-      const time = new Date(1.8e12 + ++version * 1000).toISOString().replace(/\.\d+/, "");
+      version++;
+      const time = new Date(1.8e12 + version * 1000).toISOString().replace(/\.\d+/, "");
       // A prime step, so that one pod's neighbour is not the next to change.
       const changed = pod((version * 7919) % count)
         .replace(/"resourceVersion":"\d+"/, `"resourceVersion":"${version}"`)

@@ -25,7 +25,8 @@ export async function syncTable(title: string, kubeconfig: string, { runs, peers
   for (const [name, command] of peers) contenders.set(name, () => runPeer(command, { KUBECONFIG: kubeconfig }));
   progress(`measuring: ${title}`);
   const costs = await compare(runs, contenders);
-  const [kept, dropped] = [costs.get("kubeloom")!, costs.get("kubeloom, drop")!];
+  const kept = costs.get("kubeloom")!;
+  const dropped = costs.get("kubeloom, drop")!;
   report(
     `${title} (${kept.objects} objects; ratios are CPU / retained / peak)`,
     ["Client", "CPU s", "Retained MB", "Peak MB", "Longest stall ms", "Against kubeloom", "Against kubeloom, drop"],

@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { connect, edit, kind } from "@kubeloom/client";
 import { matcher } from "@kubeloom/indexer";
-import { createInformer, Informer, InformerPool, type Change } from "@kubeloom/informer";
+import { createInformer, Informer, InformerPool, type Change, type InformerEvent } from "@kubeloom/informer";
 import { samplePods, startCluster, type SamplePod, type TestCluster } from "@kubeloom/testing";
 import { CoreV1Api, KubeConfig, setHeaderOptions, type V1ConfigMap } from "@kubernetes/client-node";
 import { cpuSeconds, median } from "../measure.ts";
@@ -29,7 +29,10 @@ async function cacheCalls(count: number, seed: number): Promise<Map<string, numb
   let next = Promise.withResolvers<Change<SamplePod>[]>();
   async function* changes(): AsyncGenerator<Change<SamplePod>[]> {
     yield [{ type: "begin" }, ...pods.map((object) => ({ type: "put" as const, object })), { type: "complete" }];
-    for (; ; next = Promise.withResolvers()) yield await next.promise;
+    for (;;) {
+      yield await next.promise;
+      next = Promise.withResolvers();
+    }
   }
   const cache = new Informer<SamplePod, "workload">(
     { description: "pods", changes },
@@ -61,7 +64,10 @@ async function cacheCalls(count: number, seed: number): Promise<Map<string, numb
     ],
   ]);
   let heard = Promise.withResolvers<void>();
-  for (const key of keys) cache.subscribe(({ initial }) => initial || heard.resolve(), { key });
+  const hear = ({ initial }: InformerEvent<SamplePod>): void => {
+    if (!initial) heard.resolve();
+  };
+  for (const key of keys) cache.subscribe(hear, { key });
   await cache.subscribe(() => {}, { key: keys[0] }).ready();
   const update = (at: number): Promise<void> => {
     heard = Promise.withResolvers();
@@ -88,7 +94,8 @@ async function apiCalls({ kubeconfig }: TestCluster, calls: number): Promise<Cel
     data: { value: String(value).padEnd(1000) },
   });
   const merge = setHeaderOptions("Content-Type", "application/merge-patch+json");
-  const pairs: [string, (at: number) => unknown, (at: number) => unknown, number?][] = [
+  type Call = (at: number) => unknown;
+  const pairs: [name: string, ours: Call, theirs: Call, times?: number][] = [
     [
       "create",
       (at) => ours.create(object(`a${at}`, 0)),
@@ -114,7 +121,8 @@ async function apiCalls({ kubeconfig }: TestCluster, calls: number): Promise<Cel
   ];
   const rows: Cell[][] = [];
   for (const [name, first, second, times = calls] of pairs) {
-    const [own, peer] = [await cost(first, times), await cost(second, times)];
+    const own = await cost(first, times);
+    const peer = await cost(second, times);
     rows.push([name, own, peer, `${(peer / own).toFixed(1)}x`]);
   }
   const pool = new InformerPool(client);
@@ -147,7 +155,8 @@ export async function run({ scale, seed, signal }: BenchOptions): Promise<void> 
   );
   await cluster.stop();
   const sizes = [5000 * scale, 50_000 * scale];
-  const [small, large] = [await cacheCalls(sizes[0]!, seed), await cacheCalls(sizes[1]!, seed)];
+  const small = await cacheCalls(sizes[0]!, seed);
+  const large = await cacheCalls(sizes[1]!, seed);
   report(
     "Cache calls, in µs of CPU",
     ["Call", ...sizes.map((size) => `${size} pods`)],

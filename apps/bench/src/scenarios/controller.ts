@@ -31,8 +31,9 @@ async function latency(pool: InformerPool, events: number): Promise<{ values: nu
     pool,
     for: CONFIG_MAP,
     reconcile(key) {
-      if (key.startsWith("default/event-") && values.push(performance.now() - arrivals.get(key)!) === events)
-        done.resolve();
+      if (!key.startsWith("default/event-")) return;
+      values.push(performance.now() - arrivals.get(key)!);
+      if (values.length === events) done.resolve();
     },
   });
   void controller.run();
@@ -43,14 +44,16 @@ async function latency(pool: InformerPool, events: number): Promise<{ values: nu
 }
 
 async function throughput(pool: InformerPool, total: number, metrics: boolean): Promise<{ values: number[] }> {
-  let [done, startedAt] = [0, 0];
+  let done = 0;
+  let startedAt = 0;
   const finished = new AbortController();
   const controller = new Controller({
     pool,
     for: CONFIG_MAP,
     async reconcile(key) {
       startedAt ||= performance.now();
-      if (++done === total) finished.abort();
+      done++;
+      if (done === total) finished.abort();
       await pool.get(CONFIG_MAP, key);
       controller.trigger(key);
     },
@@ -83,6 +86,7 @@ export async function run({ runs, scale, signal }: BenchOptions): Promise<void> 
   const startedAt = performance.now();
   while (writes.length < events) {
     const body = { metadata: { name: `event-${writes.length}` }, data: { value: "x".repeat(500) } };
+    // One write for each millisecond that has passed.
     if (writes.length <= performance.now() - startedAt) writes.push(client.request(PATH, { method: "POST", body }));
     else await sleep(1);
   }

@@ -78,7 +78,8 @@ export function run(options: BenchOptions): Promise<void> {
     const columns: Timings[] = [];
     for (const size of sizes) {
       progress(`${size} clusters with ${size * PODS} pods`);
-      const [began, cpu] = [performance.now(), cpuSeconds()];
+      const began = performance.now();
+      const cpu = cpuSeconds();
       await register("pods", names.slice(0, size), POD);
       await until(size, size * PODS + 1);
       syncs.push([size, size * PODS, (performance.now() - began) / 1000, cpuSeconds() - cpu]);

@@ -30,6 +30,5 @@ export const SCENARIOS: Readonly<Record<string, { about: string; load: () => Pro
   },
   fleet: { about: "fleet-search over 200 clusters with 100,000 pods", load: () => import("./fleet.ts") },
   "fleet-members": { about: "joining and leaving, empty members, idle CPU", load: () => import("./fleet/members.ts") },
-  // One entry for each scenario.
   workspaces: { about: "10,000 kcp workspaces on one watch, against 10", load: () => import("./workspaces.ts") },
 };

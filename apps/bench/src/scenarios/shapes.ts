@@ -107,22 +107,20 @@ export async function run({ runs, scale, seed, signal }: BenchOptions): Promise<
         type,
         namespaces: namespaces.length > 0 ? namespaces : undefined,
       } satisfies SyncJob);
-    const [ours, theirs] = (
-      await compare(
-        runs,
-        new Map([
-          ["kubeloom", job("kubeloom")],
-          ["client-node", job("client-node")],
-        ]),
-      )
-    ).values();
+    const contenders = new Map([
+      ["kubeloom", job("kubeloom")],
+      ["client-node", job("client-node")],
+    ]);
+    const costs = await compare(runs, contenders);
+    const ours = costs.get("kubeloom")!;
+    const theirs = costs.get("client-node")!;
     rows.push([
       title,
-      ours!.objects,
-      ours!.cpuSeconds * 1000,
-      ours!.retainedBytes / 1e6,
-      ours!.peakBytes / 1e6,
-      ratios(theirs!, ours!),
+      ours.objects,
+      ours.cpuSeconds * 1000,
+      ours.retainedBytes / 1e6,
+      ours.peakBytes / 1e6,
+      ratios(theirs, ours),
     ]);
   }
   report(

@@ -1,3 +1,4 @@
+import type { Wire } from "@kubeloom/client";
 import { inParallel, type TestCluster } from "@kubeloom/testing";
 import type { V1PodTemplateSpec } from "@kubernetes/client-node";
 
@@ -9,7 +10,7 @@ const APPS = [
   { namespace: "payments", name: "fraud-check", replicas: 1 },
 ];
 
-function template(app: string): V1PodTemplateSpec {
+function template(app: string): Wire<V1PodTemplateSpec> {
   return { metadata: { labels: { app } }, spec: { containers: [{ name: app, image: `example.com/${app}:1.4.2` }] } };
 }
 

@@ -45,23 +45,16 @@ export async function withHub<R>(outer: AbortSignal, work: (hub: Hub) => Promise
   const over = new AbortController();
   const signal = AbortSignal.any([outer, over.signal, AbortSignal.timeout(300_000)]);
   const config = { brokerHost: broker.address, topics: TOPICS };
-  const [configFile, worksFile] = [join(scratch.path, "mqtt.json"), join(scratch.path, "works.json")];
+  const configFile = join(scratch.path, "mqtt.json");
+  const worksFile = join(scratch.path, "works.json");
   await writeFile(configFile, JSON.stringify(config));
   const main = fileURLToPath(import.meta.resolve("@kubeloom/work-source/main"));
   const children: ManagedProcess[] = [];
   const start = (args: string[]): ManagedProcess => {
-    children.push(
-      startProcess(process.execPath, [
-        ...process.execArgv,
-        main,
-        "--db",
-        join(scratch.path, "db"),
-        "--config",
-        configFile,
-        ...args,
-      ]),
-    );
-    return children.at(-1)!;
+    const flags = ["--db", join(scratch.path, "db"), "--config", configFile];
+    const child = startProcess(process.execPath, [...process.execArgv, main, ...flags, ...args]);
+    children.push(child);
+    return child;
   };
 
   const events = new Map<string, number>();
@@ -73,12 +66,21 @@ export async function withHub<R>(outer: AbortSignal, work: (hub: Hub) => Promise
   const transport: Transport = {
     ...mqtt,
     async connect(endpoint, listener, until) {
-      const connection = await mqtt.connect(
-        endpoint,
-        { ...listener, event: (event) => (count(event.attributes.type), listener.event(event)) },
-        until,
-      );
-      return { ...connection, send: (event) => (count(event.attributes.type), connection.send(event)) };
+      const countingListener: typeof listener = {
+        ...listener,
+        event(event) {
+          count(event.attributes.type);
+          return listener.event(event);
+        },
+      };
+      const connection = await mqtt.connect(endpoint, countingListener, until);
+      return {
+        ...connection,
+        send(event) {
+          count(event.attributes.type);
+          return connection.send(event);
+        },
+      };
     },
   };
 

@@ -42,7 +42,8 @@ async function storeRates(size: number, rates: Rates): Promise<void> {
   let heard = 0;
   informer.subscribe(() => heard++);
   await informer.ready();
-  const [first, second] = [works(size, 1), works(size, 2)];
+  const first = works(size, 1);
+  const second = works(size, 2);
   const deletes = second.map(({ metadata }) => ({
     metadata: { ...metadata, deletionTimestamp: "2026-01-01T00:00:00Z" },
   }));
@@ -83,10 +84,11 @@ async function protocolRates(size: number, rates: Rates): Promise<void> {
   const agent = new CloudEventsAgent({ cluster: "cluster1", codec, transport });
   await Promise.all([source.flush(), agent.flush()]);
   const given = works(size, 1);
-  rates.set(
-    "source.apply, checked, encoded, decoded and stored",
-    size / (await seconds(() => (source.apply(given), source.flush()))),
-  );
+  const apply = (): Promise<void> => {
+    source.apply(given);
+    return source.flush();
+  };
+  rates.set("source.apply, checked, encoded, decoded and stored", size / (await seconds(apply)));
   const answer = (): Promise<void> => {
     for (const work of agent.store.list()) agent.store.update({ ...work, status: sampleStatus(work) });
     return agent.flush();

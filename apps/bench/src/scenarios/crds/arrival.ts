@@ -27,7 +27,8 @@ async function applyFirst(client: Client, crd: Crd): Promise<void> {
 export async function arrivalTable({ runs, signal }: BenchOptions): Promise<void> {
   progress("measuring new CRDs");
   const cluster = await startCluster({ signal });
-  const [client, writer] = [await connect(cluster), await connect(cluster)];
+  const client = await connect(cluster);
+  const writer = await connect(cluster);
   const crds = new CrdController(client);
   void crds.run();
   await crds.ready();

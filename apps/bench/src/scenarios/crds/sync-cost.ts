@@ -33,7 +33,8 @@ async function clientNode({ contender, kubeconfig }: CrdSyncJob): Promise<Sync> 
   const config = new k8s.KubeConfig();
   config.loadFromFile(kubeconfig);
   const name = { group: "apiextensions.k8s.io", version: "v1", plural: "customresourcedefinitions" };
-  const [typed, untyped] = [config.makeApiClient(k8s.ApiextensionsV1Api), config.makeApiClient(k8s.CustomObjectsApi)];
+  const typed = config.makeApiClient(k8s.ApiextensionsV1Api);
+  const untyped = config.makeApiClient(k8s.CustomObjectsApi);
   return async () => {
     const informer = k8s.makeInformer(config, `/apis/${Object.values(name).join("/")}`, () =>
       contender === "client-node" ? typed.listCustomResourceDefinition() : untyped.listClusterCustomObject(name),
@@ -46,7 +47,8 @@ async function clientNode({ contender, kubeconfig }: CrdSyncJob): Promise<Sync> 
 
 export async function measureCrdSync(job: CrdSyncJob): Promise<SyncCost> {
   const sync = await (job.contender.startsWith("kubeloom") ? kubeloom(job) : clientNode(job));
-  const [heapBefore, cpuBefore] = [await retainedBytes(), cpuSeconds()];
+  const heapBefore = await retainedBytes();
+  const cpuBefore = cpuSeconds();
   const size = await sync();
   const cost = { cpuSeconds: cpuSeconds() - cpuBefore, peakBytes: peakBytes() };
   return { ...cost, retainedBytes: (await retainedBytes()) - heapBefore, objects: size() };

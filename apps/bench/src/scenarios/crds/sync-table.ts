@@ -13,7 +13,8 @@ async function measure(kubeconfig: string, runs: number): Promise<void> {
     return [contender, () => inWorker<SyncCost>("crds", job)] as const;
   });
   const costs = await compare(runs, new Map(jobs));
-  const [ours, lean] = [costs.get("kubeloom")!, costs.get("kubeloom, no schemas")!];
+  const ours = costs.get("kubeloom")!;
+  const lean = costs.get("kubeloom, no schemas")!;
   report(
     `Syncing ${ours.objects} CRDs (ratios are CPU / retained / peak)`,
     ["Client", "CPU s", "Retained MB", "Peak MB", "Against kubeloom", "Against kubeloom, no schemas"],

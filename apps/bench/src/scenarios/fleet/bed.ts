@@ -11,7 +11,7 @@ export const POD = { apiVersion: "v1", kind: "Pod" };
 const REGISTRY = { apiVersion: "search.karmada.io/v1alpha1", kind: "ResourceRegistry" };
 
 export interface Bed {
-  /** Of the search API. */
+  /** The URL of the search API. */
   readonly base: string;
   /** Registered clusters, which take turns among `members`. */
   readonly names: readonly string[];
@@ -33,7 +33,8 @@ export async function withBed(
   let search: FleetSearch | undefined;
   try {
     await inParallel(Array(3).keys(), async () => servers.push(await startCluster({ etcd })));
-    const [hub, members] = [servers[0]!, servers.slice(1)];
+    const hub = servers[0]!;
+    const members = servers.slice(1);
     const names = Array.from({ length: Math.max(20, Math.round(200 * scale)) }, (_, at) => `member-${at}`);
     const pods = [...samplePods(PODS, { seed })];
     const first = members[0]!;
@@ -55,12 +56,12 @@ export async function withBed(
           { fieldManager: "bench" },
         );
     const until = async (clusters: number, objects: number): Promise<void> => {
-      for (; ; await sleep(100, signal)) {
-        const { items } = (await (await fetch(`${base}/clusters`)).json()) as {
-          items: { state: string; objects: number }[];
-        };
+      for (;;) {
+        const response = await fetch(`${base}/clusters`);
+        const { items } = (await response.json()) as { items: { state: string; objects: number }[] };
         const held = items.reduce((sum, each) => sum + each.objects, 0);
         if (items.length === clusters && held === objects && items.every(({ state }) => state === "live")) return;
+        await sleep(100, signal);
       }
     };
     await measure({ base, names, members, pods, register, until });

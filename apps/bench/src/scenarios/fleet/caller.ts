@@ -4,7 +4,7 @@ import { connect } from "@kubeloom/client";
 import { sleep } from "@kubeloom/client/internal";
 
 export interface CallerInput {
-  /** Of the search API. */
+  /** The URL of the search API. */
   readonly base: string;
   /** Each label's paths are asked for in turn. */
   readonly queries: readonly { readonly label: string; readonly paths: readonly string[]; readonly times: number }[];
@@ -46,6 +46,7 @@ export async function call({ base, queries, changes }: CallerInput): Promise<Tim
     pauseMs = 0,
   ): Promise<void> => {
     timings[label] = [];
+    // The calls below zero are the warm-up, and are not recorded.
     for (let at = -Math.ceil(times * WARM_UP); at < times; at++) {
       const began = performance.now();
       await work(at + times);

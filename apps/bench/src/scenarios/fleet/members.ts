@@ -36,7 +36,8 @@ export function run(options: BenchOptions): Promise<void> {
     ]);
 
     progress("empty members");
-    const [bare, bareResident] = [await retainedBytes(), process.memoryUsage.rss()];
+    const bare = await retainedBytes();
+    const bareResident = process.memoryUsage.rss();
     await register("pods", names, { ...POD, namespace: "probe" });
     await until(names.length, 0);
     rows.push(["MB retained for each empty member", ((await retainedBytes()) - bare) / MB / names.length]);

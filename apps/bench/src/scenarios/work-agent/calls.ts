@@ -55,7 +55,8 @@ async function measure(
 export async function run({ scale, signal }: BenchOptions): Promise<void> {
   const size = Math.ceil(100 * scale);
   const rows = await withRig(undefined, signal, async (rig): Promise<Cell[][]> => {
-    const [small, large] = [await measure(rig, size, signal), await measure(rig, 10 * size, signal)];
+    const small = await measure(rig, size, signal);
+    const large = await measure(rig, 10 * size, signal);
     return Object.keys(small).map((step) => [step, small[step]!, large[step]!]);
   });
   report("One work, at two sizes", ["Step", `${size} objects, ms`, `${10 * size} objects, ms`], rows);

@@ -48,7 +48,10 @@ export async function withRig<T>(
   use: (rig: Rig) => Promise<T>,
 ): Promise<T> {
   const started: AsyncDisposable[] = [];
-  const keep = <D extends AsyncDisposable>(thing: D): D => (started.unshift(thing), thing);
+  const keep = <D extends AsyncDisposable>(thing: D): D => {
+    started.unshift(thing);
+    return thing;
+  };
   try {
     const etcd = keep(await startEtcd());
     const [hubServer, spokeServer] = await Promise.all([
@@ -95,11 +98,11 @@ export async function withRig<T>(
       async requests() {
         const counts = { reads: 0, writes: -created };
         for (const client of [hub, spoke]) {
-          for (const [, labels = "", count] of (await client.text("/metrics")).matchAll(
-            /^apiserver_request_total\{(.*)\} (\S+)$/gm,
-          )) {
+          const metrics = await client.text("/metrics");
+          for (const [, labels = "", count] of metrics.matchAll(/^apiserver_request_total\{(.*)\} (\S+)$/gm)) {
             if (!COUNTED.test(labels) || labels.includes('verb="WATCH"')) continue;
-            counts[/verb="(?:GET|LIST)"/.test(labels) ? "reads" : "writes"] += Number(count);
+            if (/verb="(?:GET|LIST)"/.test(labels)) counts.reads += Number(count);
+            else counts.writes += Number(count);
           }
         }
         return counts;

@@ -26,7 +26,8 @@ export function run({ scale, seed, signal }: BenchOptions): Promise<void> {
       expected: string | undefined,
     ): Promise<number[]> => {
       const found: number[] = [];
-      for (const { name } of names.map((name) => ({ name, order: random() })).sort((a, b) => a.order - b.order)) {
+      const shuffled = names.map((name) => ({ name, order: random() })).sort((a, b) => a.order - b.order);
+      for (const { name } of shuffled) {
         const reported = (): string | undefined =>
           rig.works.get(`${CLUSTER}/${name}`)?.status?.resourceStatus?.manifests?.[0]?.statusFeedback?.values?.[0]
             ?.fieldValue.string;

@@ -1,16 +1,13 @@
-import { Client, type Kind, type KubeObject } from "@kubeloom/client";
+import { Client, kind } from "@kubeloom/client";
 import { sleep } from "@kubeloom/client/internal";
 import type { ClusterView } from "@kubeloom/multicluster";
 import { seededRandom } from "@kubeloom/testing";
 import { WildcardCache, WorkspaceProvider } from "@kubeloom/wildcard-cache";
+import type { V1ConfigMap } from "@kubernetes/client-node";
 import { cpuSeconds, median, retainedBytes } from "../../measure.ts";
 import { clusterName, OBJECTS } from "./server.ts";
 
-interface ConfigMap extends KubeObject {
-  readonly data: { readonly color: string };
-}
-
-const CONFIG_MAP: Kind<ConfigMap> = { apiVersion: "v1", kind: "ConfigMap", resource: "configmaps", namespaced: true };
+const CONFIG_MAP = kind<V1ConfigMap>({ apiVersion: "v1", kind: "ConfigMap", resource: "configmaps", namespaced: true });
 const KEYS = Array.from({ length: OBJECTS }, (_, at) => `default/cm-${at}`);
 const ROUNDS = 5;
 
@@ -51,7 +48,8 @@ class EventMeter {
   }
 
   readonly hear = (): void => {
-    if (--this.#left === 0) this.#done?.();
+    this.#left--;
+    if (this.#left === 0) this.#done?.();
   };
 
   /** Has the server do something, and waits for the events that it causes. */
@@ -78,7 +76,7 @@ async function readCosts(views: readonly ClusterView[], { operations, seed }: Co
     Array.from({ length: operations }, () => views[Math.floor(random() * among)]!);
   // Ten clusters stay in the processor's caches, which tells the cost of the lookups from that of reaching memory.
   const spreads = { "in any cluster": pick(views.length), "in 10 of them": pick(10) };
-  const reads: Record<string, [number, (view: ClusterView, at: number) => Promise<unknown>]> = {
+  const reads: Record<string, [found: number, read: (view: ClusterView, at: number) => Promise<unknown>]> = {
     get: [1, (view, at) => view.get(CONFIG_MAP, KEYS[at % OBJECTS]!)],
     list: [OBJECTS, (view) => view.list(CONFIG_MAP)],
     "namespace list": [OBJECTS, (view) => view.list(CONFIG_MAP, { namespace: "default" })],
@@ -125,7 +123,7 @@ export async function cacheCosts(input: CostsInput): Promise<Costs> {
   );
   const subscribed = await retainedBytes();
   const event = await meter.measure();
-  cache.addIndex(CONFIG_MAP, "color", ({ data }) => [data.color]);
+  cache.addIndex(CONFIG_MAP, "color", ({ data }) => [data!.color!]);
   return {
     "Event, µs": event,
     ...(await readCosts(views, input)),
@@ -142,7 +140,7 @@ export async function providerCosts(input: CostsInput): Promise<Costs> {
   const provider = new WorkspaceProvider(config, { endpointSlice: "export" });
   const syncMs = await cpuMs(() => provider.feed(CONFIG_MAP).subscribe(meter.hear).ready({ failFast: true }));
   const event = await meter.measure();
-  provider.addIndex(CONFIG_MAP, "color", ({ data }) => [data.color]);
+  provider.addIndex(CONFIG_MAP, "color", ({ data }) => [data!.color!]);
   const views = provider.clusters.map((name) => provider.cluster(name));
   return {
     "Event, µs": event,

@@ -74,11 +74,13 @@ export async function startGeneratedShard(clusters: number, seed: number): Promi
       await send(open.get("configmaps")!, "MODIFIED", Number(last), () =>
         configMap(Math.floor(random() * clusters * OBJECTS)),
       );
-      return void response.end("{}");
+      response.end("{}");
+      return;
     }
     if (path === "/withdraw") {
       await send(open.get("apiexportendpointslices")!, "DELETED", 1, slice);
-      return void response.end("{}");
+      response.end("{}");
+      return;
     }
     open.set(last, response);
     if (last === "configmaps") watches++;
