@@ -257,6 +257,9 @@ importers:
       '@kubeloom/informer':
         specifier: workspace:^
         version: link:../../packages/informer
+      '@kubeloom/manifest-work':
+        specifier: workspace:^
+        version: link:../../packages/manifest-work
       '@kubeloom/multicluster':
         specifier: workspace:^
         version: link:../../packages/multicluster
@@ -330,6 +333,9 @@ importers:
       '@kubeloom/informer':
         specifier: workspace:^
         version: link:../../packages/informer
+      '@kubeloom/manifest-work':
+        specifier: workspace:^
+        version: link:../../packages/manifest-work
       '@kubeloom/multicluster':
         specifier: workspace:^
         version: link:../../packages/multicluster
@@ -446,6 +452,9 @@ importers:
       '@kubeloom/informer':
         specifier: workspace:^
         version: link:../../packages/informer
+      '@kubeloom/manifest-work':
+        specifier: workspace:^
+        version: link:../../packages/manifest-work
       '@kubeloom/object-reader':
         specifier: workspace:^
         version: link:../../packages/object-reader
@@ -455,6 +464,9 @@ importers:
       '@marcbachmann/cel-js':
         specifier: ^8.0.0
         version: 8.0.0
+      commander:
+        specifier: ^15.0.0
+        version: 15.1.0
       mqtt:
         specifier: ^5.17.0
         version: 5.17.0(supports-color@7.2.0)
@@ -486,6 +498,12 @@ importers:
       '@kubeloom/indexer':
         specifier: workspace:^
         version: link:../../packages/indexer
+      '@kubeloom/manifest-work':
+        specifier: workspace:^
+        version: link:../../packages/manifest-work
+      commander:
+        specifier: ^15.0.0
+        version: 15.1.0
       mqtt:
         specifier: ^5.17.0
         version: 5.17.0(supports-color@7.2.0)
@@ -563,6 +581,9 @@ importers:
       '@kubeloom/informer':
         specifier: workspace:^
         version: link:../informer
+      '@kubeloom/manifest-work':
+        specifier: workspace:^
+        version: link:../manifest-work
       '@kubeloom/workqueue':
         specifier: workspace:^
         version: link:../workqueue
@@ -644,6 +665,12 @@ importers:
       '@kubeloom/testing':
         specifier: workspace:^
         version: link:../testing
+
+  packages/manifest-work:
+    dependencies:
+      '@kubeloom/client':
+        specifier: workspace:^
+        version: link:../client
 
   packages/multicluster:
     dependencies:
@@ -2199,6 +2226,10 @@ packages:
   commander@10.0.1:
     resolution: {integrity: sha512-y4Mg2tXshplEbSGzx7amzPwKKOCGuoSRP/CjEdwwk0FOGlUbq6lKuoyDZTNZkmxHdJtp54hdfY/JUrdL7Xfdug==}
     engines: {node: '>=14'}
+
+  commander@15.1.0:
+    resolution: {integrity: sha512-cgnQ88TRrWcC7pVq46RzJVRMktu3W2RcbnoidnfBsl1bmDCBwJS/udcIZpKoCrbAYYaCqsz1yZCVIgbIaU3ddQ==}
+    engines: {node: '>=22.12.0'}
 
   commander@4.1.1:
     resolution: {integrity: sha512-NOKm8xhkzAjzFx8B2v5OAHT+u5pRQc2UCa2Vq9jYL/31o2wi9mxBA7LIFs3sV5VSC49z6pEhfbMULvShKj26WA==}
@@ -4382,6 +4413,8 @@ snapshots:
       delayed-stream: 1.0.0
 
   commander@10.0.1: {}
+
+  commander@15.1.0: {}
 
   commander@4.1.1: {}
 

@@ -1,9 +1,8 @@
 import type { Kind, KubeObject } from "@kubeloom/client";
-import type { ManifestWork, ResourceIdentifier } from "@kubeloom/cloudevents-store";
+import type { ResourceIdentifier } from "@kubeloom/manifest-work";
 
 export const API_GROUP = "work.open-cluster-management.io";
 const API_VERSION = `${API_GROUP}/v1`;
-export const WORK_FINALIZER = "cluster.open-cluster-management.io/manifest-work-cleanup";
 export const RECORD_FINALIZER = "cluster.open-cluster-management.io/applied-manifest-work-cleanup";
 
 export interface AppliedResource extends ResourceIdentifier {
@@ -16,13 +15,6 @@ export interface AppliedManifestWork extends KubeObject {
   readonly spec: { readonly hubHash: string; readonly agentID?: string; readonly manifestWorkName: string };
   readonly status?: { readonly appliedResources?: readonly AppliedResource[]; readonly evictionStartTime?: string };
 }
-
-export const WORKS: Kind<ManifestWork> = {
-  apiVersion: API_VERSION,
-  kind: "ManifestWork",
-  resource: "manifestworks",
-  namespaced: true,
-};
 
 export const RECORDS: Kind<AppliedManifestWork> = {
   apiVersion: API_VERSION,

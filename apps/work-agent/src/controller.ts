@@ -1,11 +1,11 @@
 import type { Client } from "@kubeloom/client";
 import { sleep } from "@kubeloom/client/internal";
-import type { ManifestWork } from "@kubeloom/cloudevents-store";
 import { Controller, hasFinalizer, type ControllerRunOptions, type Filter, type Logger } from "@kubeloom/controller";
 import { InformerPool } from "@kubeloom/informer";
+import { WORK_FINALIZER, type ManifestWork } from "@kubeloom/manifest-work";
 import { ObjectReader } from "@kubeloom/object-reader";
 import { exponentialBackoff } from "@kubeloom/workqueue";
-import { RECORDS, WORK_FINALIZER, type AppliedManifestWork } from "./api.ts";
+import { RECORDS, type AppliedManifestWork } from "./api.ts";
 import type { WorkDriver } from "./drivers/driver.ts";
 import { Reconciler } from "./reconciler.ts";
 

@@ -1,4 +1,4 @@
-import { WORK_SPEC_SCHEMA, type Schema } from "@kubeloom/cloudevents-store";
+import { WORK_SPEC_SCHEMA, type Schema } from "@kubeloom/manifest-work";
 import { API_GROUP } from "./api.ts";
 
 export interface Crd {

@@ -1,4 +1,4 @@
-import type { DeleteOption, ManifestConfig, ResourceIdentifier, ResourceMeta } from "@kubeloom/cloudevents-store";
+import type { DeleteOption, ManifestConfig, ResourceIdentifier, ResourceMeta } from "@kubeloom/manifest-work";
 
 export type Config = Omit<ManifestConfig, "resourceIdentifier">;
 

@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
 import { ApiError, hasCode, type Client } from "@kubeloom/client";
 import { messageOf } from "@kubeloom/client/internal";
-import type { ManifestWork, ResourceMeta } from "@kubeloom/cloudevents-store";
 import { findCondition, hasFinalizer, type Logger, type ReconcileResult } from "@kubeloom/controller";
 import type { Cache } from "@kubeloom/informer";
+import { WORK_FINALIZER, type ManifestWork, type ResourceMeta } from "@kubeloom/manifest-work";
 import { readingOf, serverMessage, type ObjectReader, type Reading } from "@kubeloom/object-reader";
 import { exponentialBackoff } from "@kubeloom/workqueue";
-import { RECORDS, WORK_FINALIZER, type AppliedManifestWork } from "./api.ts";
+import { RECORDS, type AppliedManifestWork } from "./api.ts";
 import { applyWork, type Outcome } from "./apply/apply-work.ts";
 import { NOT_ALLOWED_RETRY_MS, NotAllowed } from "./apply/executor.ts";
 import { InvalidManifest, resolveTargets } from "./apply/targets.ts";

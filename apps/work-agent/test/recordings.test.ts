@@ -1,8 +1,9 @@
 import { readFileSync } from "node:fs";
 import { connect, edit } from "@kubeloom/client";
+import { WORKS } from "@kubeloom/manifest-work";
 import { startCluster, startEtcd } from "@kubeloom/testing";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { CRDS, RECORDS, startAgent, WORKS } from "../src/index.ts";
+import { CRDS, RECORDS, startAgent } from "../src/index.ts";
 
 const TYPES = {
   ConfigMap: { apiVersion: "v1", kind: "ConfigMap" },

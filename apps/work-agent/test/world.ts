@@ -1,8 +1,9 @@
 import { connect, type Client } from "@kubeloom/client";
+import { WORKS } from "@kubeloom/manifest-work";
 import { startCluster, type TestCluster } from "@kubeloom/testing";
 import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
 import { hubHashOf } from "../src/drivers/driver.ts";
-import { CRDS, RECORDS, startAgent, WORKS } from "../src/index.ts";
+import { CRDS, RECORDS, startAgent } from "../src/index.ts";
 
 const ConfigMap = { apiVersion: "v1", kind: "ConfigMap" };
 

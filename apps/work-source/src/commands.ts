@@ -1,6 +1,7 @@
 import { messageOf } from "@kubeloom/client/internal";
-import { manifestWorkCodec, resourceId, type ManifestWork } from "@kubeloom/cloudevents-store";
+import { manifestWorkCodec, resourceId } from "@kubeloom/cloudevents-store";
 import { joinKey, matcher, objectKey, splitKey } from "@kubeloom/indexer";
+import type { ManifestWork } from "@kubeloom/manifest-work";
 import type { Options } from "./command-line.ts";
 import type { Scope } from "./database.ts";
 import { follow, withSource, type Source } from "./hub.ts";

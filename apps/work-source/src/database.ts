@@ -1,7 +1,8 @@
 import { closeSync, existsSync, openSync } from "node:fs";
 import type { DatabaseSync, StatementSync } from "node:sqlite";
 import { messageOf, parseJson } from "@kubeloom/client/internal";
-import type { Journal, ManifestWork, SourceRecord } from "@kubeloom/cloudevents-store";
+import type { Journal, SourceRecord } from "@kubeloom/cloudevents-store";
+import type { ManifestWork } from "@kubeloom/manifest-work";
 
 /** "klws". */
 const APPLICATION_ID = 0x6b6c7773;

@@ -1,6 +1,7 @@
 import { sleep } from "@kubeloom/client/internal";
 import { CloudEventsSource, manifestWorkCodec } from "@kubeloom/cloudevents-store";
-import type { ManifestWork, SourceOptions, Transport } from "@kubeloom/cloudevents-store";
+import type { SourceOptions, Transport } from "@kubeloom/cloudevents-store";
+import type { ManifestWork } from "@kubeloom/manifest-work";
 import type { Options } from "./command-line.ts";
 import { Database, type Scope } from "./database.ts";
 

@@ -1,5 +1,5 @@
 import { parseJson } from "@kubeloom/client/internal";
-import type { ManifestWork } from "@kubeloom/cloudevents-store";
+import type { ManifestWork } from "@kubeloom/manifest-work";
 
 export const HEADER = ["CLUSTER", "NAME", "VERSION", "STATE", "APPLIED", "AVAILABLE"];
 

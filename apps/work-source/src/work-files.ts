@@ -1,7 +1,8 @@
 import type { Unstructured } from "@kubeloom/client";
 import { messageOf } from "@kubeloom/client/internal";
-import { checkResource, manifestWorkCodec, type ManifestWork } from "@kubeloom/cloudevents-store";
+import { checkResource, manifestWorkCodec } from "@kubeloom/cloudevents-store";
 import { objectKey } from "@kubeloom/indexer";
+import type { ManifestWork } from "@kubeloom/manifest-work";
 import { readDocuments, type Located } from "./documents.ts";
 
 const { apiVersion: API_VERSION, kind: KIND } = manifestWorkCodec;

@@ -12,5 +12,3 @@ export type { ReadableStore, WatchOptions } from "./store/table.ts";
 export { InProcessTransport } from "./transports/in-process.ts";
 export type { Connection, Endpoint, Listener, Transport } from "./transports/transport.ts";
 export { manifestWorkCodec } from "./works/codec.ts";
-export { WORK_SPEC_SCHEMA, type Schema } from "./works/schema.ts";
-export type * from "./works/types.ts";

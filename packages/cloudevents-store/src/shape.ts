@@ -36,10 +36,6 @@ export function matching(pattern: RegExp, what: string): Shape<string> {
   };
 }
 
-export function oneOf(...choices: readonly string[]): Shape<string> {
-  return matching(new RegExp(`^(${choices.join("|")})$`), `one of ${choices.join(", ")}`);
-}
-
 export function listOf<T>(item: Shape<T>): Shape<T[]> {
   return (value, path, strict) => {
     if (!Array.isArray(value)) throw invalid(path, "must be a list");

@@ -1,6 +1,6 @@
 import { ApiError, hasCode, type Client, type Unstructured } from "@kubeloom/client";
-import type { ManifestWork, ResourceMeta } from "@kubeloom/cloudevents-store";
 import { findCondition } from "@kubeloom/controller";
+import type { ManifestWork, ResourceMeta } from "@kubeloom/manifest-work";
 import { identityOf } from "../manifest-config.ts";
 import { claimer } from "../record/claims.ts";
 import type { WorkRecord } from "../record/record.ts";

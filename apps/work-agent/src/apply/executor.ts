@@ -1,5 +1,5 @@
 import { hasCode, type Client } from "@kubeloom/client";
-import type { Executor } from "@kubeloom/cloudevents-store";
+import type { Executor } from "@kubeloom/manifest-work";
 import { objectToCreate } from "./merge.ts";
 import { InvalidManifest, resourceAt, type Target } from "./targets.ts";
 

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { edit, type Unstructured } from "@kubeloom/client";
 import { messageOf } from "@kubeloom/client/internal";
-import type { IgnoreField } from "@kubeloom/cloudevents-store";
+import type { IgnoreField } from "@kubeloom/manifest-work";
 import { fieldOf, goPrint, isFields, type Fields } from "../json.ts";
 import { jqDelete } from "../query/jq.ts";
 import { jsonPath } from "../query/jsonpath.ts";

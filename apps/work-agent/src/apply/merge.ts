@@ -1,5 +1,5 @@
 import type { ObjectMeta, OwnerReference, Unstructured } from "@kubeloom/client";
-import type { ResourceMeta } from "@kubeloom/cloudevents-store";
+import type { ResourceMeta } from "@kubeloom/manifest-work";
 import { fieldOf, isFields, without, type Fields } from "../json.ts";
 import { InvalidManifest } from "./targets.ts";
 

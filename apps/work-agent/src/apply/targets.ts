@@ -1,6 +1,6 @@
 import { hasCode, pathSegment, type Client, type Resource, type Unstructured } from "@kubeloom/client";
 import { groupOf } from "@kubeloom/client/internal";
-import type { ResourceMeta, WorkSpec } from "@kubeloom/cloudevents-store";
+import type { ResourceMeta, WorkSpec } from "@kubeloom/manifest-work";
 import type { AppliedResource } from "../api.ts";
 import { without } from "../json.ts";
 import { configFinder, ownershipTest, type Config } from "../manifest-config.ts";

@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import type { CallOptions, RateLimit } from "@kubeloom/client";
-import type { ManifestWork, WorkStatus } from "@kubeloom/cloudevents-store";
 import type { Feed, Logger } from "@kubeloom/controller";
 import type { InformerPool } from "@kubeloom/informer";
+import type { ManifestWork, WorkStatus } from "@kubeloom/manifest-work";
 
 export interface DriverOptions {
   /** The path given as `--workload-source-config`. */

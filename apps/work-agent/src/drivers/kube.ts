@@ -2,7 +2,7 @@ import { ApiError, hasCode, loadConfig } from "@kubeloom/client";
 import { addFinalizer, mergePatch, removeFinalizer } from "@kubeloom/controller";
 import { joinKey } from "@kubeloom/indexer";
 import { InformerPool } from "@kubeloom/informer";
-import { WORK_FINALIZER, WORKS } from "../api.ts";
+import { WORKS, WORK_FINALIZER } from "@kubeloom/manifest-work";
 import { agentClient } from "../client.ts";
 import { hubHashOf, type CreateDriver } from "./driver.ts";
 

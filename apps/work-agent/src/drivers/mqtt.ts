@@ -1,10 +1,10 @@
 import { abortable } from "@kubeloom/client/internal";
-import { CloudEventsAgent, manifestWorkCodec, type ManifestWork, type Transport } from "@kubeloom/cloudevents-store";
+import { CloudEventsAgent, manifestWorkCodec, type Transport } from "@kubeloom/cloudevents-store";
 import { loadMqttConfig, mqttTransport } from "@kubeloom/cloudevents-store/mqtt";
 import { addFinalizer, removeFinalizer, type Feed } from "@kubeloom/controller";
 import { joinKey } from "@kubeloom/indexer";
 import { Informer } from "@kubeloom/informer";
-import { WORK_FINALIZER } from "../api.ts";
+import { WORK_FINALIZER, type ManifestWork } from "@kubeloom/manifest-work";
 import { hubHashOf, type CreateDriver } from "./driver.ts";
 
 /**

@@ -1,5 +1,5 @@
 import { ApiError } from "@kubeloom/client";
-import type { DeleteOption } from "@kubeloom/cloudevents-store";
+import type { DeleteOption } from "@kubeloom/manifest-work";
 import type { Reading } from "@kubeloom/object-reader";
 import type { AppliedResource } from "../api.ts";
 import type { Outcome } from "../apply/apply-work.ts";

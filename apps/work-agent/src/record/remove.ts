@@ -1,5 +1,5 @@
 import { hasCode, retryOnConflict, type Client, type OwnerReference, type Unstructured } from "@kubeloom/client";
-import type { DeleteOption } from "@kubeloom/cloudevents-store";
+import type { DeleteOption } from "@kubeloom/manifest-work";
 import type { AppliedResource } from "../api.ts";
 import { isRecord, setOwner } from "../apply/owners.ts";
 import { resourceAt } from "../apply/targets.ts";

@@ -1,6 +1,6 @@
 import { hasCode, type Client } from "@kubeloom/client";
-import type { DeleteOption } from "@kubeloom/cloudevents-store";
 import { removeFinalizer, timestamp } from "@kubeloom/controller";
+import type { DeleteOption } from "@kubeloom/manifest-work";
 import { RECORD_FINALIZER, RECORDS, type AppliedManifestWork } from "../api.ts";
 import type { WorkDriver } from "../drivers/driver.ts";
 import { WorkRecord } from "./record.ts";

@@ -1,7 +1,7 @@
 import type { Unstructured } from "@kubeloom/client";
 import { messageOf } from "@kubeloom/client/internal";
-import type { ConditionRule, ResourceMeta } from "@kubeloom/cloudevents-store";
 import type { ConditionUpdate } from "@kubeloom/controller";
+import type { ConditionRule, ResourceMeta } from "@kubeloom/manifest-work";
 import { goType } from "../json.ts";
 import { celValue, evaluate } from "../query/cel.ts";
 import { describeKind } from "./feedback.ts";

@@ -1,7 +1,7 @@
 import type { Unstructured } from "@kubeloom/client";
 import { messageOf } from "@kubeloom/client/internal";
-import type { FeedbackPath, FeedbackRule, FeedbackValue, FieldValue, ResourceMeta } from "@kubeloom/cloudevents-store";
 import type { ConditionUpdate } from "@kubeloom/controller";
+import type { FeedbackPath, FeedbackRule, FeedbackValue, FieldValue, ResourceMeta } from "@kubeloom/manifest-work";
 import { goJson, goType } from "../json.ts";
 import { jsonPath } from "../query/jsonpath.ts";
 

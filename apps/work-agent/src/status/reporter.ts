@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import type { ManifestWork, ResourceMeta } from "@kubeloom/cloudevents-store";
 import { findCondition } from "@kubeloom/controller";
+import type { ManifestWork, ResourceMeta } from "@kubeloom/manifest-work";
 import type { ObjectReader, Reading } from "@kubeloom/object-reader";
 import type { WorkDriver } from "../drivers/driver.ts";
 import { inBatches } from "../in-batches.ts";

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import type { ManifestStatus, ManifestWork, ResourceMeta, WorkStatus } from "@kubeloom/cloudevents-store";
 import { findCondition, setCondition, type Condition, type ConditionUpdate } from "@kubeloom/controller";
+import type { ManifestStatus, ManifestWork, ResourceMeta, WorkStatus } from "@kubeloom/manifest-work";
 import { serverMessage, type Reading } from "@kubeloom/object-reader";
 import type { Outcome } from "../apply/apply-work.ts";
 import { IgnoreFieldError } from "../apply/ignore-fields.ts";

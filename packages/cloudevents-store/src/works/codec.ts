@@ -1,16 +1,16 @@
+import { checkWorkSpec, WORK_FINALIZER, WORKS, type ManifestWork } from "@kubeloom/manifest-work";
 import { byDeletedCondition, type Codec } from "../protocol/codec.ts";
-import { checkSpec, decodeSpec, encodeSpec } from "./spec.ts";
+import { decodeSpec, encodeSpec } from "./spec.ts";
 import { decodeStatus, encodeStatus, hashStatus } from "./status.ts";
-import type { ManifestWork } from "./types.ts";
 
 /** ManifestWorks, as the manifest bundles that Open Cluster Management's sources and agents exchange. */
 export const manifestWorkCodec: Codec<ManifestWork> = {
   dataType: "io.open-cluster-management.works.v1alpha1.manifestbundles",
-  apiVersion: "work.open-cluster-management.io/v1",
+  apiVersion: WORKS.apiVersion,
   kind: "ManifestWork",
   resource: "manifestworks.work.open-cluster-management.io",
-  finalizer: "cluster.open-cluster-management.io/manifest-work-cleanup",
-  checkSpec,
+  finalizer: WORK_FINALIZER,
+  checkSpec: checkWorkSpec,
   encodeSpec,
   decodeSpec,
   encodeStatus,

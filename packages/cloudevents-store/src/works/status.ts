@@ -1,7 +1,7 @@
+import type { WorkStatus } from "@kubeloom/manifest-work";
 import { hashJson } from "../protocol/codec.ts";
 import { flag, integer, invalid, mapping, parseTime, text, type Mapping, type Shape } from "../shape.ts";
 import { wholeSeconds } from "../store/resource.ts";
-import type { WorkStatus } from "./types.ts";
 
 // The hash is of a status as upstream's Go types would write it, with sorted keys. So these functions keep the known
 // fields only, fill in those that Go always writes, and list them in alphabetical order.

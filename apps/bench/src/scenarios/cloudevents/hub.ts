@@ -2,9 +2,10 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { sleep } from "@kubeloom/client/internal";
-import { CloudEventsAgent, manifestWorkCodec, type ManifestWork, type Transport } from "@kubeloom/cloudevents-store";
+import { CloudEventsAgent, manifestWorkCodec, type Transport } from "@kubeloom/cloudevents-store";
 import { mqttTransport } from "@kubeloom/cloudevents-store/mqtt";
 import { Informer } from "@kubeloom/informer";
+import type { ManifestWork } from "@kubeloom/manifest-work";
 import { scratchDirectory, startMosquitto, startProcess, type ManagedProcess, type Mosquitto } from "@kubeloom/testing";
 import { sampleStatus } from "./works.ts";
 

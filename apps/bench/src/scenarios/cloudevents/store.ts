@@ -5,8 +5,9 @@ import {
   InProcessTransport,
   manifestWorkCodec as codec,
 } from "@kubeloom/cloudevents-store";
-import { ResourceStore, type ManifestWork } from "@kubeloom/cloudevents-store";
+import { ResourceStore } from "@kubeloom/cloudevents-store";
 import { Informer } from "@kubeloom/informer";
+import type { ManifestWork } from "@kubeloom/manifest-work";
 import { median } from "../../measure.ts";
 import { progress, report } from "../../report.ts";
 import type { BenchOptions } from "../../scenario.ts";

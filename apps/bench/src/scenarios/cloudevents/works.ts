@@ -1,4 +1,5 @@
-import { manifestWorkCodec, type ManifestWork, type WorkStatus } from "@kubeloom/cloudevents-store";
+import { manifestWorkCodec } from "@kubeloom/cloudevents-store";
+import type { ManifestWork, WorkStatus } from "@kubeloom/manifest-work";
 
 /** A work of three ConfigMaps, about 1 kB. */
 export function sampleWork(namespace: string, name: string, generation = 1): ManifestWork {

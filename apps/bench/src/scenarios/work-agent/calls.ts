@@ -1,5 +1,5 @@
+import { WORKS } from "@kubeloom/manifest-work";
 import { ObjectReader, type ObjectAddress } from "@kubeloom/object-reader";
-import { WORKS } from "@kubeloom/work-agent";
 import { report, type Cell } from "../../report.ts";
 import type { BenchOptions } from "../../scenario.ts";
 import { CLUSTER, configMapWork, startOurAgent, withRig, type Rig } from "./rig.ts";

@@ -1,8 +1,9 @@
 import { fileURLToPath } from "node:url";
 import { connect, type Client, type Unstructured } from "@kubeloom/client";
 import { createInformer, type Informer } from "@kubeloom/informer";
+import { WORKS, type ManifestWork } from "@kubeloom/manifest-work";
 import { freePort, inParallel, startCluster, startEtcd, startProcess, type ManagedProcess } from "@kubeloom/testing";
-import { CRDS, WORKS, type ManifestWork } from "@kubeloom/work-agent";
+import { CRDS } from "@kubeloom/work-agent";
 
 export const CLUSTER = "cluster1";
 export const ConfigMap = { apiVersion: "v1", kind: "ConfigMap" };

@@ -16,7 +16,8 @@ const integer: Schema = { type: "integer" };
 const boolean: Schema = { type: "boolean" };
 const list = (items: Schema): Schema => ({ type: "array", items });
 const oneOf = (...values: string[]): Schema => ({ ...string, enum: values });
-const firstOr = (...values: string[]): Schema => ({ ...oneOf(...values), default: values[0] });
+/** The first value is the default. */
+const oneOfWithDefault = (...values: string[]): Schema => ({ ...oneOf(...values), default: values[0] });
 
 function object(properties: Readonly<Record<string, Schema>>, ...required: string[]): Schema {
   return { type: "object", properties, ...(required.length > 0 && { required }) };
@@ -26,13 +27,13 @@ const identifier = object({ group: string, resource: string, namespace: string, 
 const dnsName: Schema = { ...string, pattern: "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$" };
 
 const updateStrategy = object({
-  type: firstOr("Update", "CreateOnly", "ServerSideApply", "ReadOnly"),
+  type: oneOfWithDefault("Update", "CreateOnly", "ServerSideApply", "ReadOnly"),
   serverSideApply: object({
     force: boolean,
     fieldManager: { ...string, default: "work-agent", pattern: "^work-agent" },
     ignoreFields: list(
       object({
-        condition: firstOr("OnSpokePresent", "OnSpokeChange"),
+        condition: oneOfWithDefault("OnSpokePresent", "OnSpokeChange"),
         jsonPaths: list(string),
         jsonPointers: list(string),
         jqPathExpressions: list(string),
@@ -77,13 +78,13 @@ export const WORK_SPEC_SCHEMA = object({
         updateStrategy,
         feedbackRules: list(feedbackRule),
         conditionRules: list(conditionRule),
-        feedbackScrapeType: firstOr("Poll", "Watch"),
+        feedbackScrapeType: oneOfWithDefault("Poll", "Watch"),
       },
       "resourceIdentifier",
     ),
   ),
   deleteOption: object({
-    propagationPolicy: firstOr("Foreground", "Orphan", "SelectivelyOrphan"),
+    propagationPolicy: oneOfWithDefault("Foreground", "Orphan", "SelectivelyOrphan"),
     selectivelyOrphans: object({ orphaningRules: list(identifier) }),
     ttlSecondsAfterFinished: integer,
   }),
