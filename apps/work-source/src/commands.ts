@@ -1,5 +1,6 @@
 import { messageOf } from "@kubeloom/client/internal";
-import { manifestWorkCodec, resourceId } from "@kubeloom/cloudevents-store";
+import { manifestWorkCodec } from "@kubeloom/cloudevents-store";
+import { resourceId } from "@kubeloom/cloudevents-store/internal";
 import { joinKey, matcher, objectKey, splitKey } from "@kubeloom/indexer";
 import type { ManifestWork } from "@kubeloom/manifest-work";
 import type { Options } from "./command-line.ts";

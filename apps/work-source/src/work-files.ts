@@ -1,6 +1,7 @@
 import type { Unstructured } from "@kubeloom/client";
 import { messageOf } from "@kubeloom/client/internal";
-import { checkResource, manifestWorkCodec } from "@kubeloom/cloudevents-store";
+import { manifestWorkCodec } from "@kubeloom/cloudevents-store";
+import { checkResource } from "@kubeloom/cloudevents-store/internal";
 import { objectKey } from "@kubeloom/indexer";
 import type { ManifestWork } from "@kubeloom/manifest-work";
 import { readDocuments, type Located } from "./documents.ts";

@@ -1,11 +1,11 @@
-import type { CallOptions, ObjectMeta } from "@kubeloom/client";
-import { onAbort } from "@kubeloom/client/internal";
+import { KubeError, type CallOptions, type ObjectMeta } from "@kubeloom/client";
+import { stopOnAbort } from "@kubeloom/client/internal";
 import type { Codec } from "./protocol/codec.ts";
 import {
   createEvent,
   dataOf,
-  Refusal,
-  required,
+  DropError,
+  requiredAttribute,
   RESYNC_REQUEST,
   RESYNC_RESPONSE,
   versionOf,
@@ -22,7 +22,7 @@ import {
 import { listedHashes } from "./protocol/resync.ts";
 import { Session, type LinkOptions, type LinkStatus, type Role } from "./protocol/session.ts";
 import { parseTime } from "./shape.ts";
-import { ResourceStore } from "./store/resource-store.ts";
+import { ResourceStore, type Outcome } from "./store/resource-store.ts";
 import { generationOf, isDeleting, wholeSeconds, type Resource } from "./store/resource.ts";
 import type { Transport } from "./transports/transport.ts";
 
@@ -37,13 +37,20 @@ export interface AgentOptions<T extends Resource> extends LinkOptions {
   readonly tombstoneMs?: number | undefined;
 }
 
-const REFUSALS = {
-  duplicate: ["duplicate", "It holds nothing new."],
-  stale: ["stale", "It is older than what is stored, or than the resource's deletion."],
-  deleting: ["conflict", "The resource is being deleted."],
-  conflict: ["conflict", "Its name belongs to a resource with another id."],
-  malformed: ["malformed", "It has no deletion time."],
-} as const;
+function dropErrorFor(outcome: Exclude<Outcome, "applied">): DropError {
+  switch (outcome) {
+    case "duplicate":
+      return new DropError("duplicate", "It holds nothing new.");
+    case "stale":
+      return new DropError("stale", "It is older than what is stored, or than the resource's deletion.");
+    case "deleting":
+      return new DropError("conflict", "The resource is being deleted.");
+    case "conflict":
+      return new DropError("conflict", "Its name belongs to a resource with another id.");
+    case "malformed":
+      return new DropError("malformed", "It has no deletion time.");
+  }
+}
 
 function sourceOf(object: Resource): string {
   return object.metadata?.labels?.[SOURCE_LABEL] ?? "";
@@ -65,8 +72,8 @@ export class CloudEventsAgent<T extends Resource> implements AsyncDisposable {
   readonly #asked = new Set<string>();
   /** The last states of deleted resources, until their deletion has been confirmed. */
   readonly #deleted = new Map<string, T>();
-  /** Names for which a spec was refused because of the resource that holds them. */
-  readonly #wanted = new Set<string>();
+  /** Names for which a spec was dropped because another resource held them. It is asked for again once they are free. */
+  readonly #contestedNames = new Set<string>();
 
   /** Starts at once. */
   constructor(options: AgentOptions<T>) {
@@ -93,10 +100,7 @@ export class CloudEventsAgent<T extends Resource> implements AsyncDisposable {
       linkChanged: (error) => (error ? this.store.interrupt(error) : this.store.resume()),
     };
     this.#session = new Session(transport, { role: "agent", id, cluster }, role, options, signal);
-    onAbort(
-      signal,
-      onAbort(options.signal, () => void this.stop()),
-    );
+    stopOnAbort(options.signal, signal, () => this.stop());
   }
 
   get status(): LinkStatus {
@@ -110,6 +114,7 @@ export class CloudEventsAgent<T extends Resource> implements AsyncDisposable {
 
   /** Asks the sources for what differs now. It does so by itself after connecting, and from time to time. */
   resync(): void {
+    if (this.#stopping.signal.aborted) throw new KubeError("CLOSED", "The agent has been stopped.");
     this.#session.resync();
   }
 
@@ -124,12 +129,12 @@ export class CloudEventsAgent<T extends Resource> implements AsyncDisposable {
 
   #receive(event: Envelope): void {
     const codec = this.#codec;
-    if (required(event, "clustername") !== this.#cluster)
-      throw new Refusal("misaddressed", "It is for another cluster.");
-    const uid = required(event, "resourceid");
+    if (requiredAttribute(event, "clustername") !== this.#cluster)
+      throw new DropError("misaddressed", "It is for another cluster.");
+    const uid = requiredAttribute(event, "resourceid");
     const stored = this.store.getById(uid);
     if (stored && sourceOf(stored) !== event.source)
-      throw new Refusal("misaddressed", "The resource belongs to another source.");
+      throw new DropError("misaddressed", "The resource belongs to another source.");
     const given = metadataOf(event);
     const metadata: ObjectMeta = {
       ...given,
@@ -145,11 +150,14 @@ export class CloudEventsAgent<T extends Resource> implements AsyncDisposable {
 
     const action = event.action === "update_request" ? "Modified" : "Added";
     const outcome = this.store.receive(action, { ...head, spec: codec.decodeSpec(dataOf(event)) } as T, event);
-    if (outcome === "applied") return void this.#deleted.delete(uid);
-    if (outcome === "deleting" || outcome === "conflict") this.#wanted.add(metadata.name!);
+    if (outcome === "applied") {
+      this.#deleted.delete(uid);
+      return;
+    }
+    if (outcome === "deleting" || outcome === "conflict") this.#contestedNames.add(metadata.name!);
     // A source that repeats itself has not had our answer.
     if (outcome === "duplicate" && event.action !== RESYNC_RESPONSE) this.#session.send(uid);
-    throw new Refusal(REFUSALS[outcome][0], REFUSALS[outcome][1]);
+    throw dropErrorFor(outcome);
   }
 
   #receiveDelete(event: Envelope, head: T, stored: T | undefined): void {
@@ -164,31 +172,33 @@ export class CloudEventsAgent<T extends Resource> implements AsyncDisposable {
     };
     const resource = { ...head, metadata: { ...head.metadata, ...marks } };
     const outcome = this.store.receive("Deleted", resource, { id: event.id, time: event.time ?? deletedAt });
-    if (outcome !== "applied") throw new Refusal(REFUSALS[outcome][0], REFUSALS[outcome][1]);
-    if (!this.store.getById(uid)) this.#confirm({ ...resource, status: stored?.status });
+    if (outcome !== "applied") throw dropErrorFor(outcome);
+    if (!this.store.getById(uid)) this.#confirmDeletion({ ...resource, status: stored?.status });
   }
 
   #written(object: T, previous: T, removed: boolean): void {
     const { uid } = object.metadata!;
     if (!uid || !sourceOf(object)) return;
-    if (removed) return this.#confirm(object);
+    if (removed) return this.#confirmDeletion(object);
     if (object.status === previous.status) return;
     this.#asked.delete(uid);
     this.#session.send(uid);
   }
 
-  #confirm(last: T): void {
+  #confirmDeletion(last: T): void {
     const { uid = "", name = "" } = last.metadata!;
     this.#deleted.set(uid, { ...last, status: this.#codec.confirmDeletion(last.status, this.#cluster) });
     this.#asked.delete(uid);
     this.#session.send(uid);
-    if (this.#wanted.delete(name)) this.resync();
+    const wasContested = this.#contestedNames.delete(name);
+    if (wasContested) this.#session.resync();
   }
 
   async #deliver(id: string, send: (event: CloudEvent) => Promise<void>): Promise<void> {
     const deleted = this.#deleted.get(id);
     const object = deleted ?? this.store.getById(id);
-    const action = this.#asked.delete(id) ? RESYNC_RESPONSE : "update_request";
+    const wasAsked = this.#asked.delete(id);
+    const action = wasAsked ? RESYNC_RESPONSE : "update_request";
     // No status yet is not an empty status: the source keeps the one that it has.
     if (object?.status === undefined) return;
     const metadata = { ...object.metadata, resourceVersion: undefined };
@@ -207,13 +217,15 @@ export class CloudEventsAgent<T extends Resource> implements AsyncDisposable {
   }
 
   #answerResync(event: Envelope): void {
-    if ((event.attributes.clustername || this.#cluster) !== this.#cluster)
-      throw new Refusal("misaddressed", "It is for another cluster.");
+    const { clustername } = event.attributes;
+    if (clustername && clustername !== this.#cluster) throw new DropError("misaddressed", "It is for another cluster.");
     const hashes = listedHashes(event);
     for (const object of this.store.list()) {
       if (sourceOf(object) !== event.source || object.status === undefined) continue;
       const id = object.metadata!.uid!;
-      if (hashes.size > 0 && (!hashes.has(id) || hashes.get(id) === this.#codec.hashStatus(object.status))) continue;
+      const differs = hashes.has(id) && hashes.get(id) !== this.#codec.hashStatus(object.status);
+      // An empty list asks for every status.
+      if (hashes.size > 0 && !differs) continue;
       this.#asked.add(id);
       this.#session.send(id);
     }

@@ -1,11 +1,9 @@
 export { CloudEventsAgent, type AgentOptions } from "./agent.ts";
 export { jsonCodec, type Codec, type ResourceType } from "./protocol/codec.ts";
-export { Refusal, type Attributes, type CloudEvent, type DropReason } from "./protocol/event.ts";
-export { resourceId } from "./protocol/ids.ts";
+export { DropError, type Attributes, type CloudEvent, type DropReason } from "./protocol/event.ts";
 export type { Drop, LinkOptions, LinkStatus } from "./protocol/session.ts";
 export type { Journal, SourceRecord } from "./source/journal.ts";
 export { CloudEventsSource, type ApplyResult, type SourceOptions } from "./source/source.ts";
-export { checkResource } from "./source/transitions.ts";
 export { ResourceStore, type Action, type Origin, type Outcome, type StoreOptions } from "./store/resource-store.ts";
 export type { Resource } from "./store/resource.ts";
 export type { ReadableStore, WatchOptions } from "./store/table.ts";

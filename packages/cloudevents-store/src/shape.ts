@@ -1,10 +1,5 @@
 import { KubeError } from "@kubeloom/client";
-
-export type Mapping = Readonly<Record<string, unknown>>;
-
-export function isMapping(value: unknown): value is Mapping {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
+import { isObject, type JsonObject } from "@kubeloom/client/internal";
 
 /** Names the field, and never quotes its value, which may be a secret. */
 export function invalid(path: string, problem: string): KubeError {
@@ -27,12 +22,13 @@ function primitive<T>(accepts: (value: unknown) => boolean, problem: string): Sh
 export const text = primitive<string>((value) => typeof value === "string", "must be a string; put it in quotes");
 export const flag = primitive<boolean>((value) => typeof value === "boolean", "must be true or false");
 export const integer = primitive<number>(Number.isInteger, "must be a whole number");
-export const mapping = primitive<Mapping>(isMapping, "must be a mapping");
+export const mapping = primitive<JsonObject>(isObject, "must be a mapping");
 
 export function matching(pattern: RegExp, what: string): Shape<string> {
   return (value, path, strict) => {
-    if (!pattern.test(text(value, path, strict)) && strict) throw invalid(path, `must be ${what}`);
-    return value as string;
+    const given = text(value, path, strict);
+    if (strict && !pattern.test(given)) throw invalid(path, `must be ${what}`);
+    return given;
   };
 }
 
@@ -61,7 +57,7 @@ export function fields<S extends Record<string, Shape>>(
   required: readonly (keyof S & string)[] = [],
 ): Shape<Fields<S>> {
   return (value, path, strict) => {
-    const prefix = path && `${path}.`;
+    const prefix = path ? `${path}.` : "";
     const members: [string, unknown][] = [];
     for (const [name, member] of Object.entries(mapping(value, path || "The content", strict))) {
       const shape = Object.hasOwn(known, name) ? known[name] : undefined;
@@ -71,8 +67,8 @@ export function fields<S extends Record<string, Shape>>(
         members.push([name, shape ? shape(member, prefix + name, strict) : member]);
     }
     const result = Object.fromEntries(members);
-    if (strict)
-      for (const name of required) if ((result[name] ?? "") === "") throw invalid(prefix + name, "is missing");
+    const missing = required.find((name) => (result[name] ?? "") === "");
+    if (strict && missing) throw invalid(prefix + missing, "is missing");
     return result as Fields<S>;
   };
 }

@@ -6,7 +6,8 @@ import { createCertificateAuthority, listenOnLoopback, scratchDirectory, startMo
 import { CloudEvent, HTTP, MQTT } from "cloudevents";
 import { connectAsync } from "mqtt";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { manifestWorkCodec as codec, resourceId } from "../src/index.ts";
+import { manifestWorkCodec as codec } from "../src/index.ts";
+import { resourceId } from "../src/internal.ts";
 import { loadMqttConfig, mqttTransport } from "../src/mqtt.ts";
 import {
   FINALIZER,

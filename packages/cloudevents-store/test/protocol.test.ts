@@ -3,7 +3,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Informer } from "@kubeloom/informer";
 import { seededRandom } from "@kubeloom/testing";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { InProcessTransport, jsonCodec, manifestWorkCodec as codec, resourceId } from "../src/index.ts";
+import { InProcessTransport, jsonCodec, manifestWorkCodec as codec } from "../src/index.ts";
+import { resourceId } from "../src/internal.ts";
 import { nextSequenceId } from "../src/protocol/ids.ts";
 import {
   FINALIZER,
@@ -34,7 +35,10 @@ async function peer(transport, role, id = role === "agent" ? "cluster1-agent" : 
     { event: (event) => heard.push(event) },
     stopping.signal,
   );
-  const take = async () => (await settle(), heard.splice(0));
+  const take = async () => {
+    await settle();
+    return heard.splice(0);
+  };
   await take();
   const send = async (type, attributes = {}, data) => {
     await take();

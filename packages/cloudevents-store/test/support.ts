@@ -62,7 +62,11 @@ export function memoryJournal() {
   return () => {
     let loaded = false;
     return {
-      read: () => (loaded ? [] : ((loaded = true), [...rows.values()].map((row) => JSON.parse(row)))),
+      read() {
+        if (loaded) return [];
+        loaded = true;
+        return [...rows.values()].map((row) => JSON.parse(row));
+      },
       write: (records) => records.forEach((record) => rows.set(record.object.metadata.uid, JSON.stringify(record))),
       transaction: (body) => body(),
       expire() {},

@@ -1,3 +1,3 @@
 export type { ObjectAddress } from "./address.ts";
 export { ObjectReader, type Fallback, type ObjectReaderOptions } from "./reader.ts";
-export { readingOf, serverMessage, type AvailableCondition, type Reading } from "./reading.ts";
+export type { AvailableCondition, Reading } from "./reading.ts";

@@ -1,6 +1,6 @@
 import { hasCode, KubeError } from "@kubeloom/client";
-import { onAbort } from "@kubeloom/client/internal";
-import type { CallOptions, Client, KubeObject, ResolvedName, Unstructured } from "@kubeloom/client";
+import { onAbort, reportError } from "@kubeloom/client/internal";
+import type { CallOptions, Client, ErrorHandler, KubeObject, ResolvedName, Unstructured } from "@kubeloom/client";
 import { InformerPool, type InformerLease, type Selection } from "@kubeloom/informer";
 import { share } from "@kubeloom/informer/internal";
 import { locate, type Location, type ObjectAddress } from "./address.ts";
@@ -24,7 +24,7 @@ export interface ObjectReaderOptions<Owner> {
   /** Called once as each fallback begins. The default writes it to stderr. */
   readonly onFallback?: ((fallback: Fallback) => void) | undefined;
   /** Hears of a throw from `onChange` or `onFallback`. The default writes it to stderr. */
-  readonly onError?: ((error: unknown) => void) | undefined;
+  readonly onError?: ErrorHandler | undefined;
   /** The most informers at one time. The default is 50. */
   readonly maxInformers?: number | undefined;
   /**
@@ -36,13 +36,15 @@ export interface ObjectReaderOptions<Owner> {
   readonly signal?: AbortSignal | undefined;
 }
 
-/** One informer, or the wish for one, and who cares about which of its objects. */
+/** A collection or a single object that is to be watched. */
 interface Watch<Owner> {
   readonly path: string;
   readonly type: ResolvedName;
   readonly selection: Selection;
+  /** By the key of the object that they registered. */
   readonly owners: Map<string, Set<Owner>>;
-  lease?: InformerLease<Unstructured>;
+  /** Missing while the watch waits for one of the `maxInformers`. */
+  informer?: InformerLease<Unstructured>;
 }
 
 interface Registration<Owner> {
@@ -54,6 +56,10 @@ const isSecret = ({ group, resource }: ObjectAddress): boolean => !group && reso
 
 function fallbackToStderr({ path, error }: Fallback): void {
   console.error("kubeloom: reading %s from the server: %s", path, error?.message ?? "maxInformers is reached");
+}
+
+function throwToStderr(error: Error, description: string): void {
+  console.error("kubeloom: %s threw", description, error);
 }
 
 /** Reads named objects: from a watch where a healthy one covers them, else from the server. */
@@ -68,7 +74,7 @@ export class ObjectReader<Owner = string> implements AsyncDisposable {
   /** By owner and object path. */
   readonly #registrations = new Map<Owner, Map<string, Registration<Owner>>>();
   readonly #unlisten: (() => void) | undefined;
-  #free: number;
+  #freeInformers: number;
   #stopped = false;
 
   constructor(client: Client, options: ObjectReaderOptions<Owner> = {}) {
@@ -76,7 +82,7 @@ export class ObjectReader<Owner = string> implements AsyncDisposable {
     if (!(maxInformers >= 0)) throw new RangeError("`maxInformers` must be a number from 0.");
     this.#client = client;
     this.#options = options;
-    this.#free = maxInformers;
+    this.#freeInformers = maxInformers;
     // Failures are reported as fallbacks.
     this.pool = new InformerPool(client, { onError() {} });
     this.#unlisten = onAbort(options.signal, () => void this.stop());
@@ -95,8 +101,10 @@ export class ObjectReader<Owner = string> implements AsyncDisposable {
     if (!address.version || !address.resource || !address.name) return incompleteReading();
     try {
       const location = locate(address);
-      const lease = this.#liveLease(location);
-      if (lease && !lease.writesShown()) return readingOf(lease.get(location.key) as T | undefined);
+      const informer = this.#liveInformer(location);
+      // `writesShown` gives a promise only while one of the client's own writes is not in the cache yet.
+      const isCurrent = informer !== undefined && !informer.writesShown();
+      if (isCurrent) return readingOf(informer.get(location.key) as T | undefined);
       return readingOf(share(await this.#client.resource<T>(location.type).get(address, { signal })));
     } catch (error) {
       signal?.throwIfAborted();
@@ -106,12 +114,12 @@ export class ObjectReader<Owner = string> implements AsyncDisposable {
 
   /** Whether a synced, live watch covers the object now. */
   isWatched(address: ObjectAddress): boolean {
-    return this.#liveLease(locate(address)) !== undefined;
+    return this.#liveInformer(locate(address)) !== undefined;
   }
 
-  #liveLease({ path, collection }: Location): InformerLease<Unstructured> | undefined {
-    const lease = (this.#watches.get(path) ?? this.#watches.get(collection))?.lease;
-    return lease?.status.state === "live" ? lease : undefined;
+  #liveInformer({ path, collection }: Location): InformerLease<Unstructured> | undefined {
+    const informer = (this.#watches.get(path) ?? this.#watches.get(collection))?.informer;
+    return informer?.status.state === "live" ? informer : undefined;
   }
 
   /**
@@ -123,15 +131,18 @@ export class ObjectReader<Owner = string> implements AsyncDisposable {
     const location = locate(address);
     const { key, path } = location;
     const known = this.#registrations.get(owner)?.get(path);
-    if (known) return known.watch.lease !== undefined;
+    if (known) return known.watch.informer !== undefined;
 
     const watch = this.#watchFor(address, location);
     const isNew = watch.owners.size === 0;
-    watch.owners.set(key, (watch.owners.get(key) ?? new Set<Owner>()).add(owner));
+    const owners = watch.owners.get(key) ?? new Set<Owner>();
+    owners.add(owner);
+    watch.owners.set(key, owners);
     const own = this.#registrations.get(owner) ?? new Map<string, Registration<Owner>>();
-    this.#registrations.set(owner, own.set(path, { watch, key }));
-    if (isNew && !watch.lease) this.#fallBack({ reason: "limit", path: watch.path });
-    return watch.lease !== undefined;
+    own.set(path, { watch, key });
+    this.#registrations.set(owner, own);
+    if (isNew && !watch.informer) this.#fallBack({ reason: "limit", path: watch.path });
+    return watch.informer !== undefined;
   }
 
   /** Does nothing if there is no such registration. An informer stops with its last one. */
@@ -143,7 +154,9 @@ export class ObjectReader<Owner = string> implements AsyncDisposable {
   replace(owner: Owner, addresses: Iterable<ObjectAddress>): void {
     const wanted = new Map([...addresses].map((address) => [locate(address).path, address]));
     for (const address of wanted.values()) this.register(owner, address);
-    for (const path of this.#registrations.get(owner)?.keys() ?? []) if (!wanted.has(path)) this.#remove(owner, path);
+    for (const path of this.#registrations.get(owner)?.keys() ?? []) {
+      if (!wanted.has(path)) this.#remove(owner, path);
+    }
   }
 
   /** Ends all of the owner's registrations. */
@@ -163,22 +176,23 @@ export class ObjectReader<Owner = string> implements AsyncDisposable {
       selection: { namespace: address.namespace, fieldSelector },
       owners: new Map(),
     };
-    if (this.#free >= 1) this.#start(watch);
+    if (this.#freeInformers >= 1) this.#start(watch);
     else this.#waiting.add(watch);
     this.#watches.set(path, watch);
     return watch;
   }
 
   #start(watch: Watch<Owner>): void {
-    const lease = (watch.lease = this.pool.lease(watch.type, watch.selection));
-    this.#free--;
-    // Until the watch is live, one call for each owner at that moment stands for all events.
+    const informer = this.pool.lease(watch.type, watch.selection);
+    watch.informer = informer;
+    this.#freeInformers--;
+    // Events are ignored until the watch is live. At that moment each owner is woken once instead.
     let live = false;
     let failing = false;
-    lease.subscribe(({ key, initial }) => {
+    informer.subscribe(({ key, initial }) => {
       if (live && !initial) this.#wake(watch.owners.get(key) ?? []);
     });
-    lease.onStatus(({ state, error }) => {
+    informer.onStatus(({ state, error }) => {
       live = state === "live";
       if (error && !failing) this.#fallBack({ reason: "failure", path: watch.path, error });
       failing = error !== undefined;
@@ -199,11 +213,14 @@ export class ObjectReader<Owner = string> implements AsyncDisposable {
     if (watch.owners.size > 0) return;
 
     this.#watches.delete(watch.path);
-    if (this.#waiting.delete(watch)) return;
-    watch.lease?.release();
-    this.#free++;
+    const wasWaiting = this.#waiting.delete(watch);
+    if (wasWaiting) return;
+    watch.informer?.release();
+    this.#freeInformers++;
     const [next] = this.#waiting;
-    if (next && this.#waiting.delete(next)) this.#start(next);
+    if (!next) return;
+    this.#waiting.delete(next);
+    this.#start(next);
   }
 
   #wake(owners: Iterable<Owner>): void {
@@ -220,9 +237,9 @@ export class ObjectReader<Owner = string> implements AsyncDisposable {
   #guarded(callback: () => void): void {
     try {
       callback();
-    } catch (error) {
-      if (this.#options.onError) this.#options.onError(error);
-      else console.error("kubeloom: a callback of the object reader threw", error);
+    } catch (thrown) {
+      const error = thrown instanceof Error ? thrown : new Error(String(thrown));
+      reportError(this.#options.onError ?? throwToStderr, error, "a callback of the object reader");
     }
   }
 
@@ -234,7 +251,9 @@ export class ObjectReader<Owner = string> implements AsyncDisposable {
   stop(): Promise<void> {
     this.#stopped = true;
     this.#unlisten?.();
-    for (const each of [this.#registrations, this.#watches, this.#waiting]) each.clear();
+    this.#registrations.clear();
+    this.#watches.clear();
+    this.#waiting.clear();
     return this.pool.stop();
   }
 

@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { findCondition, setCondition, type Condition, type ConditionUpdate } from "@kubeloom/controller";
 import type { ManifestStatus, ManifestWork, ResourceMeta, WorkStatus } from "@kubeloom/manifest-work";
-import { serverMessage, type Reading } from "@kubeloom/object-reader";
+import type { Reading } from "@kubeloom/object-reader";
+import { serverMessage } from "@kubeloom/object-reader/internal";
 import type { Outcome } from "../apply/apply-work.ts";
 import { IgnoreFieldError } from "../apply/ignore-fields.ts";
 import type { Config } from "../manifest-config.ts";

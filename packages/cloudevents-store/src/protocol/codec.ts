@@ -1,7 +1,8 @@
 import { createHash } from "node:crypto";
-import { fields, isMapping, listOf, mapping } from "../shape.ts";
+import { isObject } from "@kubeloom/client/internal";
+import { fields, listOf, mapping } from "../shape.ts";
 import { wholeSeconds, type Resource } from "../store/resource.ts";
-import { escapeUnits } from "./metadata.ts";
+import { unicodeEscapes } from "./metadata.ts";
 
 export interface ResourceType {
   /** `<group>.<version>.<resource>`, which starts the type of each event. */
@@ -36,7 +37,7 @@ interface WithConditions {
   readonly conditions?: readonly { readonly type?: unknown; readonly status?: unknown }[] | undefined;
 }
 
-/** The handshake by the `Deleted` condition. */
+/** The part of a codec by which an agent confirms a deletion with the condition `Deleted=True`. */
 export const byDeletedCondition = {
   confirmDeletion<Status>(status: Status | undefined, cluster: string): Status {
     const others = (status as WithConditions | undefined)?.conditions?.filter(({ type }) => type !== "Deleted") ?? [];
@@ -56,12 +57,13 @@ export const byDeletedCondition = {
 /** The SHA-256 of JSON text, with the further escapes that Go writes. */
 export function hashJson(json: string): string {
   return createHash("sha256")
-    .update(json.replaceAll(/[<>&\u2028\u2029]/g, escapeUnits))
+    .update(json.replaceAll(/[<>&\u2028\u2029]/g, unicodeEscapes))
     .digest("hex");
 }
 
 function sortKeys(_: string, value: unknown): unknown {
-  return isMapping(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
+  if (!isObject(value)) return value;
+  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
 }
 
 const statusShape = fields({ conditions: listOf(mapping) });

@@ -36,8 +36,9 @@ export interface Envelope extends CloudEvent {
  */
 export type DropReason = "malformed" | "oversized" | "misaddressed" | "duplicate" | "stale" | "conflict" | "unknown";
 
-/** Thrown to drop an event. The message holds none of its data. */
-export class Refusal extends Error {
+/** Thrown to drop an event, which `onDrop` then hears of. The message holds none of its data. */
+export class DropError extends Error {
+  override readonly name = "DropError";
   readonly reason: DropReason;
 
   constructor(reason: DropReason, message: string) {
@@ -53,7 +54,7 @@ export function createEvent(source: string, type: string, extensions: Attributes
   };
 }
 
-export function required({ attributes }: CloudEvent, name: string): string {
+export function requiredAttribute({ attributes }: CloudEvent, name: string): string {
   const value = attributes[name];
   if (!value) throw invalid(`The attribute ${name}`, "is missing");
   return value;
@@ -62,15 +63,16 @@ export function required({ attributes }: CloudEvent, name: string): string {
 export function openEnvelope(event: CloudEvent): Envelope {
   const { attributes, data } = event;
   if (attributes.specversion !== "1.0") throw invalid("The attribute specversion", "must be 1.0");
-  const [, dataType, part, action] = /^(.+)\.(spec|status)\.([^.]+)$/.exec(required(event, "type")) ?? [];
+  const [, dataType, part, action] = /^(.+)\.(spec|status)\.([^.]+)$/.exec(requiredAttribute(event, "type")) ?? [];
   if (!dataType || !action) throw invalid("The attribute type", "must end in spec or status, and an action");
   const time = attributes.time ? parseTime(attributes.time, "The attribute time") : undefined;
-  const [id, source] = [required(event, "id"), required(event, "source")];
+  const id = requiredAttribute(event, "id");
+  const source = requiredAttribute(event, "source");
   return { attributes, data, id, source, time, dataType, part: part as Envelope["part"], action };
 }
 
 export function versionOf(event: CloudEvent): number {
-  const value = required(event, "resourceversion");
+  const value = requiredAttribute(event, "resourceversion");
   if (!/^[+-]?\d+$/.test(value) || Number(value) > MAX_VERSION || Number(value) < -MAX_VERSION - 1)
     throw invalid("The attribute resourceversion", "must be a 32-bit integer");
   return Number(value);

@@ -18,20 +18,21 @@ export const VERSION_ANNOTATION = `${PREFIX}resourceversion`;
 export const MAX_ATTRIBUTE_BYTES = 65_535;
 
 const strings = mapOf(text);
-const received = fields({ name: text, creationTimestamp: text, labels: strings, annotations: strings });
+const receivedShape = fields({ name: text, creationTimestamp: text, labels: strings, annotations: strings });
 
 /** Neither CloudEvents nor MQTT allows these in an attribute, and JSON.stringify leaves some of them in. */
 const FORBIDDEN = /[\p{Cc}\p{Noncharacter_Code_Point}]/gu;
 
-export function escapeUnits(characters: string): string {
+/** Each UTF-16 code unit as a JSON escape. */
+export function unicodeEscapes(characters: string): string {
   return characters.replaceAll(/[^]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
 
 function attributeJson(value: unknown): string {
-  return JSON.stringify(value).replaceAll(FORBIDDEN, escapeUnits);
+  return JSON.stringify(value).replaceAll(FORBIDDEN, unicodeEscapes);
 }
 
-function tracing(annotations: ObjectMeta["annotations"] = {}): Record<string, string> {
+function tracingAnnotations(annotations: ObjectMeta["annotations"] = {}): Record<string, string> {
   return Object.fromEntries(Object.entries(annotations).filter(([key]) => key.startsWith(TRACING_PREFIX)));
 }
 
@@ -42,7 +43,7 @@ export function resourceAttributes(metadata: ObjectMeta): Attributes & { readonl
     resourceid: metadata.uid,
     resourceversion: String(metadata.generation ?? 0),
     metadata: attributeJson({ ...metadata, generation: metadata.generation || undefined }),
-    logtracing: attributeJson(tracing(metadata.annotations)),
+    logtracing: attributeJson(tracingAnnotations(metadata.annotations)),
   };
 }
 
@@ -50,8 +51,8 @@ export function resourceAttributes(metadata: ObjectMeta): Attributes & { readonl
 export function metadataOf({ attributes }: CloudEvent): ObjectMeta {
   const parse = (name: string): unknown =>
     parseJson(attributes[name] || "{}", `The attribute ${name}`, "INVALID") ?? {};
-  const { name, creationTimestamp, labels, annotations } = received(parse("metadata"), "metadata", false);
+  const { name, creationTimestamp, labels, annotations } = receivedShape(parse("metadata"), "metadata", false);
   if (name?.includes("/")) throw invalid("metadata.name", "must not hold a slash");
-  const traced = tracing(strings(parse("logtracing"), "logtracing", false));
+  const traced = tracingAnnotations(strings(parse("logtracing"), "logtracing", false));
   return { name, creationTimestamp, labels, annotations: { ...annotations, ...traced } };
 }

@@ -2,7 +2,7 @@ import { timerMs } from "@kubeloom/client/internal";
 
 const FIRST_REPEAT_MS = 15_000;
 const WINDOW_MS = 250;
-/** So many events in one window keep a flood going. */
+/** A flood lasts for as long as each window has at least this many events. */
 const FLOOD_RATE = 50;
 /** Half of what Mosquitto queues for a client by default, before it drops messages and tells nobody. */
 const FLOOD_SIZE = 500;
@@ -34,16 +34,18 @@ export class ResyncTimer {
   /** An event came that held something new. */
   count(): void {
     this.#inWindow++;
-    this.#window ??= setInterval(() => {
-      const count = this.#inWindow;
-      this.#inWindow = 0;
-      this.#inFlood += count;
-      if (count >= FLOOD_RATE) return;
-      if (this.#inFlood >= FLOOD_SIZE) this.#resync();
-      this.#inFlood = 0;
-      clearInterval(this.#window);
-      this.#window = undefined;
-    }, WINDOW_MS);
+    this.#window ??= setInterval(() => this.#endWindow(), WINDOW_MS);
+  }
+
+  #endWindow(): void {
+    const floodGoesOn = this.#inWindow >= FLOOD_RATE;
+    this.#inFlood += this.#inWindow;
+    this.#inWindow = 0;
+    if (floodGoesOn) return;
+    if (this.#inFlood >= FLOOD_SIZE) this.#resync();
+    this.#inFlood = 0;
+    clearInterval(this.#window);
+    this.#window = undefined;
   }
 
   stop(): void {

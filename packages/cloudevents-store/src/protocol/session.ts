@@ -1,8 +1,8 @@
-import { hasCode, KubeError } from "@kubeloom/client";
-import { abortable, backoffMs, messageOf, onAbort, sleep } from "@kubeloom/client/internal";
+import { hasCode, KubeError, type ErrorHandler } from "@kubeloom/client";
+import { abortable, keepTrying, messageOf, onAbort, reportError, withAnySignal } from "@kubeloom/client/internal";
 import { exponentialBackoff, WorkQueue } from "@kubeloom/workqueue";
 import type { Connection, Endpoint, Listener, Transport } from "../transports/transport.ts";
-import { openEnvelope, Refusal, RESYNC_REQUEST } from "./event.ts";
+import { openEnvelope, DropError, RESYNC_REQUEST } from "./event.ts";
 import type { Attributes, CloudEvent, DropReason, Envelope } from "./event.ts";
 import { ResyncTimer } from "./resync-timer.ts";
 
@@ -34,7 +34,7 @@ export interface LinkOptions {
   /** Hears of each dropped event. The default writes to stderr all but duplicate and stale ones. */
   readonly onDrop?: ((drop: Drop) => void) | undefined;
   /** Hears of failures to connect, send or save. All are retried. The default writes each new one to stderr. */
-  readonly onError?: ((error: Error) => void) | undefined;
+  readonly onError?: ErrorHandler | undefined;
   readonly onStatus?: ((status: LinkStatus) => void) | undefined;
   readonly signal?: AbortSignal | undefined;
 }
@@ -51,12 +51,29 @@ export interface Role {
   linkChanged(error: Error | undefined): void;
 }
 
+/** A good event could not be stored. That is a failure of ours, and no drop. */
+export class SaveFailure extends Error {}
+
+/** The outbox's key for this end's resync requests. */
 const RESYNC = Symbol("resync");
+
+/** An agent is sent specs and is asked for statuses. A source is sent statuses and is asked for specs. */
+function addresseeOf({ part, action }: Envelope): Endpoint["role"] {
+  if (action === RESYNC_REQUEST) return part === "status" ? "agent" : "source";
+  return part === "spec" ? "agent" : "source";
+}
+
+function asDropError(error: unknown): DropError {
+  if (error instanceof DropError) return error;
+  return new DropError(hasCode(error, "LIMIT_EXCEEDED") ? "oversized" : "malformed", messageOf(error));
+}
 
 /** Keeps one end connected, sorts what comes in, and sends what is due. */
 export class Session {
   status: LinkStatus = { state: "connecting", since: new Date() };
   readonly resyncMs: number;
+  /** Resolves once it has stopped. */
+  readonly ended: Promise<void>;
   readonly #transport: Transport;
   readonly #endpoint: Endpoint;
   readonly #role: Role;
@@ -64,7 +81,6 @@ export class Session {
   readonly #signal: AbortSignal;
   /** Ids, not events: so it stays bounded while the link is down, and only the latest state is sent. */
   readonly #outbox: WorkQueue<string | typeof RESYNC>;
-  readonly #ended: Promise<void>;
   #connected = Promise.withResolvers<void>();
   #timer: ResyncTimer | undefined;
   #justConnected = false;
@@ -82,14 +98,10 @@ export class Session {
     this.#signal = signal;
     this.#outbox = new WorkQueue<string | typeof RESYNC>({
       rateLimiter: exponentialBackoff({ baseMs: 100, maxMs: 60_000 }),
-      onError: (error) => this.report(error),
+      onError: (error) => this.#report(error),
       signal,
     });
-    this.#ended = Promise.resolve().then(() => this.#run());
-  }
-
-  get ended(): Promise<void> {
-    return this.#ended;
+    this.ended = Promise.resolve().then(() => this.#run());
   }
 
   send(id: string, delayMs = 0): void {
@@ -102,15 +114,15 @@ export class Session {
 
   /** Resolves when it is connected and nothing is due. If aborted, rejects with why it is not. */
   async flush(signal?: AbortSignal): Promise<void> {
-    const either = signal ? AbortSignal.any([signal, this.#signal]) : this.#signal;
     try {
-      do
-        await abortable(
-          this.#connected.promise.then(() => this.#outbox.idle()),
-          either,
-        );
-      while (this.status.state !== "connected");
-      either.throwIfAborted();
+      await withAnySignal([signal, this.#signal], async (either) => {
+        // The link may be lost again while the outbox empties.
+        do {
+          await abortable(this.#connected.promise, either);
+          await abortable(this.#outbox.idle(), either);
+        } while (this.status.state !== "connected");
+        either.throwIfAborted();
+      });
     } catch (cause) {
       if (this.#signal.aborted) throw new KubeError("CLOSED", "The link has been stopped.", { cause });
       throw this.status.error ?? cause;
@@ -118,26 +130,33 @@ export class Session {
   }
 
   async #run(): Promise<void> {
-    const signal = this.#signal;
-    for (let failures = 1; !signal.aborted; failures++) {
-      const startedAt = performance.now();
-      const error = await this.#serve().catch((thrown: unknown) => thrown as Error);
-      if (signal.aborted) break;
-      this.#setStatus("connecting", error);
-      this.report(error);
-      if (performance.now() - startedAt > STABLE_MS) failures = 1;
-      await sleep(backoffMs(failures), signal).catch(() => {});
-    }
+    await keepTrying(
+      async ({ progressed }) => {
+        const startedAt = performance.now();
+        try {
+          await this.#serve();
+        } finally {
+          if (performance.now() - startedAt > STABLE_MS) progressed();
+        }
+      },
+      {
+        signal: this.#signal,
+        onFailure: (error) => {
+          this.#setStatus("connecting", error);
+          this.#report(error);
+        },
+      },
+    );
     this.#setStatus("stopped");
   }
 
-  /** Runs one connection to its end, and returns the cause. */
-  async #serve(): Promise<Error> {
+  /** Runs one connection to its end, and rejects with the cause. */
+  async #serve(): Promise<never> {
     const over = new AbortController();
     const unlisten = onAbort(this.#signal, () => over.abort());
     const listener: Listener = {
       event: (event) => this.#receive(event),
-      refused: (refusal, attributes) => this.drop(refusal, attributes),
+      refused: (error, attributes) => this.#drop(error, attributes),
     };
     let sending;
     try {
@@ -149,7 +168,7 @@ export class Session {
       }
       sending = this.#outbox.run((key) => this.#send(key, connection), { concurrency: SENDERS, signal: over.signal });
       if (!over.signal.aborted) this.#setStatus("connected");
-      return await connection.closed;
+      throw await connection.closed;
     } finally {
       unlisten();
       over.abort();
@@ -162,8 +181,8 @@ export class Session {
   async #send(key: string | typeof RESYNC, connection: Connection): Promise<void> {
     const send = (event: CloudEvent): Promise<void> =>
       connection.send(event).catch((error: unknown) => {
-        if (!(error instanceof Refusal)) throw error;
-        this.drop(error, event.attributes);
+        if (!(error instanceof DropError)) throw error;
+        this.#drop(error, event.attributes);
       });
     if (key !== RESYNC) return this.#role.deliver(key, send);
     await Promise.all(this.#role.resyncRequests?.(this.#justConnected).map(send) ?? []);
@@ -175,30 +194,29 @@ export class Session {
     try {
       const envelope = openEnvelope(event);
       if (envelope.dataType !== this.#role.dataType)
-        throw new Refusal("misaddressed", "It is about another type of resource.");
-      const isRequest = envelope.action === RESYNC_REQUEST;
-      // An agent is sent specs and is asked for statuses; a source, the other way round.
-      if ((envelope.part === "spec") !== ((this.#endpoint.role === "agent") !== isRequest))
-        throw new Refusal("misaddressed", "It is for the other end.");
-      if (isRequest) return this.#role.answerResync(envelope);
+        throw new DropError("misaddressed", "It is about another type of resource.");
+      if (addresseeOf(envelope) !== this.#endpoint.role)
+        throw new DropError("misaddressed", "It is for the other end.");
+      if (envelope.action === RESYNC_REQUEST) return this.#role.answerResync(envelope);
       this.#role.receive(envelope);
       this.#timer?.count();
     } catch (error) {
-      if (error instanceof SaveFailure) return this.report(error);
-      const reason = hasCode(error, "LIMIT_EXCEEDED") ? "oversized" : "malformed";
-      this.drop(error instanceof Refusal ? error : new Refusal(reason, messageOf(error)), event.attributes);
+      if (error instanceof SaveFailure) this.#report(error);
+      else this.#drop(asDropError(error), event.attributes);
     }
   }
 
-  drop({ reason, message }: Refusal, attributes: Attributes = {}): void {
+  #drop({ reason, message }: DropError, attributes: Attributes = {}): void {
     const { type, source: sender, clustername: cluster, resourceid: resourceId } = attributes;
     const drop = { reason, message, type, sender, cluster, resourceId };
     if (this.#options.onDrop) this.#call(this.#options.onDrop, drop);
     else if (reason !== "duplicate" && reason !== "stale") this.#log(`dropped an event: ${JSON.stringify(drop)}`);
   }
 
-  report(error: unknown): void {
-    if (this.#options.onError) this.#call(this.#options.onError, error as Error);
+  #report(thrown: unknown): void {
+    const { role, id } = this.#endpoint;
+    const error = thrown instanceof Error ? thrown : new Error(String(thrown));
+    if (this.#options.onError) reportError(this.#options.onError, error, `${role} ${id}`);
     else this.#log(messageOf(error));
   }
 
@@ -208,7 +226,9 @@ export class Session {
     if (state === "connected") {
       this.#connected.resolve();
       this.#lastLogged = undefined;
-    } else if (before.state === "connected") this.#connected = Promise.withResolvers();
+    } else if (before.state === "connected") {
+      this.#connected = Promise.withResolvers();
+    }
     if (state === "stopped") return;
     this.#role.linkChanged(error);
     if (this.#options.onStatus) this.#call(this.#options.onStatus, this.status);
@@ -223,9 +243,8 @@ export class Session {
   }
 
   #log(text: string): void {
-    if (text !== this.#lastLogged) console.error("kubeloom: %s: %s", this.#endpoint.id, (this.#lastLogged = text));
+    if (text === this.#lastLogged) return;
+    this.#lastLogged = text;
+    console.error("kubeloom: %s: %s", this.#endpoint.id, text);
   }
 }
-
-/** A good event could not be stored. That is a failure of ours, and no drop. */
-export class SaveFailure extends Error {}

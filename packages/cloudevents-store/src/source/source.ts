@@ -1,5 +1,5 @@
 import { KubeError, type CallOptions } from "@kubeloom/client";
-import { onAbort } from "@kubeloom/client/internal";
+import { stopOnAbort } from "@kubeloom/client/internal";
 import { objectKey } from "@kubeloom/indexer";
 import type { Codec } from "../protocol/codec.ts";
 import type { LinkOptions, LinkStatus } from "../protocol/session.ts";
@@ -7,9 +7,9 @@ import type { Resource } from "../store/resource.ts";
 import { Table, type ReadableStore } from "../store/table.ts";
 import type { Transport } from "../transports/transport.ts";
 import type { Journal, SourceRecord } from "./journal.ts";
-import { idOf, Ledger } from "./ledger.ts";
+import { idOf, RecordBook } from "./record-book.ts";
 import { SourceLink } from "./link.ts";
-import { applied, checkResource, deleting, idFor, isPending, removed } from "./transitions.ts";
+import { applied, checkResource, deleting, idFor, removed } from "./transitions.ts";
 
 export interface SourceOptions<T extends Resource> extends LinkOptions {
   /** The `source` of its events. It goes into resource ids, so it must never change. */
@@ -39,7 +39,7 @@ export class CloudEventsSource<T extends Resource> implements AsyncDisposable {
   readonly store: ReadableStore<T>;
   readonly #id: string;
   readonly #codec: Codec<T>;
-  readonly #ledger: Ledger<T>;
+  readonly #book: RecordBook<T>;
   readonly #link: SourceLink<T> | undefined;
   readonly #stopping = new AbortController();
 
@@ -48,16 +48,13 @@ export class CloudEventsSource<T extends Resource> implements AsyncDisposable {
     const { id, codec, transport } = options;
     if (!id) throw new TypeError("A source needs an `id`.");
     const { signal } = this.#stopping;
-    const table = new Table<T>(`${codec.kind} of source ${id}`, signal, false);
+    const table = new Table<T>(`${codec.kind} of source ${id}`, { closed: signal });
     this.store = table;
     this.#id = id;
     this.#codec = codec;
-    this.#ledger = new Ledger(table, options.journal, (record) => this.#link?.writtenElsewhere(record));
-    this.#link = transport && new SourceLink({ ...options, transport }, table, this.#ledger, signal);
-    onAbort(
-      signal,
-      onAbort(options.signal, () => void this.stop()),
-    );
+    this.#book = new RecordBook(table, options.journal, (record) => this.#link?.writtenElsewhere(record));
+    this.#link = transport && new SourceLink({ ...options, transport }, table, this.#book, signal);
+    stopOnAbort(options.signal, signal, () => this.stop());
   }
 
   /** Undefined without a transport. */
@@ -85,9 +82,13 @@ export class CloudEventsSource<T extends Resource> implements AsyncDisposable {
     const results = new Map<string, ApplyResult<T>["result"]>();
     this.#change(() =>
       [...wanted].flatMap(([id, resource]) => {
-        const record = applied(id, resource, this.#ledger.get(id));
-        results.set(id, !record ? "unchanged" : this.store.getById(id) ? "updated" : "created");
-        return record ?? [];
+        const record = applied(id, resource, this.#book.get(id));
+        if (!record) {
+          results.set(id, "unchanged");
+          return [];
+        }
+        results.set(id, this.store.getById(id) ? "updated" : "created");
+        return [record];
       }),
     );
     return [...results].map(([id, result]) => {
@@ -104,7 +105,7 @@ export class CloudEventsSource<T extends Resource> implements AsyncDisposable {
   delete(keys: readonly string[], { force = false } = {}): void {
     const records = this.#change(() =>
       keys.map((key) => {
-        const record = this.#ledger.get(this.store.get(key)?.metadata?.uid ?? "");
+        const record = this.#book.get(this.store.get(key)?.metadata?.uid ?? "");
         if (!record) throw new KubeError("NOT_FOUND", `Cannot delete "${key}": there is no such ${this.#codec.kind}.`);
         return force ? removed(record) : deleting(record);
       }),
@@ -113,28 +114,34 @@ export class CloudEventsSource<T extends Resource> implements AsyncDisposable {
   }
 
   #change(decide: () => readonly SourceRecord<T>[]): readonly SourceRecord<T>[] {
+    this.#throwIfStopped();
+    return this.#book.change(decide);
+  }
+
+  #throwIfStopped(): void {
     if (this.#stopping.signal.aborted) throw new KubeError("CLOSED", "The source has been stopped.");
-    return this.#ledger.change(decide);
   }
 
   /** Whether the agent has yet to show that it holds the latest version of this id, or to confirm its deletion. */
   isPending(id: string): boolean {
-    const record = this.#ledger.get(id);
-    return record !== undefined && isPending(record);
+    return this.#book.isPending(id);
   }
 
   /** Takes in what others have written to the journal. Every write does so first. */
   refresh(): void {
-    this.#ledger.refresh();
+    this.#throwIfStopped();
+    this.#book.refresh();
   }
 
   /** Resolves once it is connected and has handed the broker all that is due. */
   async flush({ signal }: CallOptions = {}): Promise<void> {
+    this.#throwIfStopped();
     await this.#link?.session.flush(signal);
   }
 
   /** Asks the agents for the statuses that differ now. It does so by itself after connecting, and from time to time. */
   resync(): void {
+    this.#throwIfStopped();
     this.#link?.session.resync();
   }
 

@@ -94,24 +94,26 @@ export function applied<T extends Resource>(
   const { labels, annotations } = wanted.metadata!;
   // A new resource goes on from the version and sequence id of a deleted one, so that nothing of that can pass for new.
   const own = { labels, annotations: withSequence(annotations, record && sequenceOf(record.object)) };
+  // `share` gives `stored` itself if nothing differs.
   const object = stored
     ? share({ ...withMetadata(stored, own), spec: wanted.spec }, stored)
     : withMetadata(wanted, { ...own, uid, creationTimestamp: wholeSeconds(Date.now()) });
   if (object === stored) return undefined;
-  const generation = Math.max(
-    (record ? generationOf(record.object) : 0) + 1,
-    Number(annotations?.[VERSION_ANNOTATION] ?? 0),
-  );
+  const lastGeneration = record ? generationOf(record.object) : 0;
+  const leastAskedFor = Number(annotations?.[VERSION_ANNOTATION] ?? 0);
+  const generation = Math.max(lastGeneration + 1, leastAskedFor);
   if (generation > MAX_VERSION)
     throw new KubeError("LIMIT_EXCEEDED", `Cannot apply "${key}": its version would pass ${MAX_VERSION}.`);
   return { object: withMetadata(object, { generation }), acknowledged: stored ? record!.acknowledged : 0 };
 }
 
+/** The record once its deletion has begun. */
 export function deleting<T extends Resource>(record: SourceRecord<T>): SourceRecord<T> {
   const deletionTimestamp = record.object.metadata?.deletionTimestamp ?? wholeSeconds(Date.now());
   return { ...record, object: withMetadata(record.object, { deletionTimestamp }) };
 }
 
+/** The tombstone that takes the place of a record. */
 export function removed<T extends Resource>(record: SourceRecord<T>): SourceRecord<T> {
   const { name, namespace, uid, generation, deletionTimestamp } = deleting(record).object.metadata!;
   const annotations = withSequence(undefined, sequenceOf(record.object));

@@ -38,16 +38,13 @@ export interface StoreOptions<T> {
   readonly held?: boolean | undefined;
   /** Hears of each `update`, `patch` or `delete` that changed or removed an object, and of nothing received. */
   readonly onWrite?: ((object: T, previous: T, removed: boolean) => void) | undefined;
-  /** Stops the informers and watches on this store. */
+  /** Stops the informers and watches on this store. A write after that throws CLOSED. */
   readonly signal?: AbortSignal | undefined;
 }
 
 function keyOf(ref: ObjectRef): string {
-  return typeof ref === "string"
-    ? ref
-    : "name" in ref && !("metadata" in ref)
-      ? joinKey(ref)
-      : objectKey(ref as Resource);
+  if (typeof ref === "string") return ref;
+  return "name" in ref && !("metadata" in ref) ? joinKey(ref) : objectKey(ref as Resource);
 }
 
 function idOf(object: Resource): string {
@@ -58,7 +55,8 @@ function idOf(object: Resource): string {
 function isRecreation(action: Action, generation: number, { id = "", time }: Origin, tombstone: Tombstone): boolean {
   if (tombstone.eventIds.includes(id)) return false;
   if (generation > tombstone.generation) return true;
-  return time !== undefined && tombstone.time !== undefined ? time > tombstone.time : action === "Added";
+  if (time === undefined || tombstone.time === undefined) return action === "Added";
+  return time > tombstone.time;
 }
 
 /**
@@ -76,7 +74,7 @@ export class ResourceStore<T extends Resource> implements ReadableStore<T> {
   constructor({ description = "a resource store", tombstoneMs = 600_000, ...options }: StoreOptions<T> = {}) {
     this.description = description;
     this.closed = options.signal;
-    this.#table = new Table(description, options.signal, options.held ?? false);
+    this.#table = new Table(description, { closed: options.signal, held: options.held });
     this.#tombstones = new Tombstones(tombstoneMs);
     this.#onWrite = options.onWrite;
   }
@@ -111,7 +109,8 @@ export class ResourceStore<T extends Resource> implements ReadableStore<T> {
 
   /** Only a delete that was seen proves absence. Any other id may exist, and not have arrived yet. */
   presence(id: string): "present" | "deleted" | "unknown" {
-    return this.getById(id) ? "present" : this.#tombstones.get(id) ? "deleted" : "unknown";
+    if (this.getById(id)) return "present";
+    return this.#tombstones.get(id) ? "deleted" : "unknown";
   }
 
   /** Makes informers `stale`, with this cause. */
@@ -125,6 +124,7 @@ export class ResourceStore<T extends Resource> implements ReadableStore<T> {
 
   /** Throws ALREADY_EXISTS if the name or the uid is taken. */
   add(object: T): T {
+    this.#throwIfStopped();
     const key = objectKey(object);
     if (this.get(key) ?? this.getById(idOf(object)))
       throw new KubeError("ALREADY_EXISTS", `Cannot add "${key}": its name or its uid is taken.`);
@@ -136,6 +136,7 @@ export class ResourceStore<T extends Resource> implements ReadableStore<T> {
    * undone, and taking the last finalizer off a deleting object removes it.
    */
   update(object: T): T {
+    this.#throwIfStopped();
     const key = objectKey(object);
     const previous = this.#existing(key);
     const { uid, resourceVersion, deletionTimestamp } = previous.metadata!;
@@ -149,6 +150,7 @@ export class ResourceStore<T extends Resource> implements ReadableStore<T> {
 
   /** Removes an object, or marks it as deleting while it has finalizers. */
   delete(ref: ObjectRef): void {
+    this.#throwIfStopped();
     const previous = this.#existing(keyOf(ref));
     if (!isDeleting(previous))
       this.#write(withMetadata(previous, { deletionTimestamp: wholeSeconds(Date.now()) }), previous);
@@ -161,11 +163,17 @@ export class ResourceStore<T extends Resource> implements ReadableStore<T> {
 
   /** Applies a JSON merge patch, by the rules of `update`. */
   async patch(ref: ObjectRef, patch: object, { type = "merge", dryRun }: PatchOptions = {}): Promise<T> {
+    this.#throwIfStopped();
     if (type !== "merge" || Array.isArray(patch) || dryRun)
       throw new KubeError("BAD_REQUEST", "A store takes merge patches only, and no dry run.");
     const previous = this.#existing(keyOf(ref));
     const { name, namespace } = previous.metadata!;
     return this.update(withMetadata(applyMergePatch(previous, patch) as T, { name, namespace }));
+  }
+
+  #throwIfStopped(): void {
+    if (this.closed?.aborted)
+      throw new KubeError("CLOSED", `Cannot write to ${this.description}: it has been stopped.`);
   }
 
   #existing(key: string): T {
@@ -191,10 +199,10 @@ export class ResourceStore<T extends Resource> implements ReadableStore<T> {
 
   #remove(object: T): void {
     this.#table.remove(objectKey(object));
-    this.#bury(idOf(object), generationOf(object));
+    this.#leaveTombstone(idOf(object), generationOf(object));
   }
 
-  #bury(id: string, generation: number): void {
+  #leaveTombstone(id: string, generation: number): void {
     const { time, eventIds = [] } = this.#provenance.get(id) ?? {};
     this.#provenance.delete(id);
     this.#tombstones.set(id, { generation, time, eventIds, finalizers: [] });
@@ -205,28 +213,30 @@ export class ResourceStore<T extends Resource> implements ReadableStore<T> {
    * create or replace. The status, and finalizers that were added here, are kept.
    */
   receive(action: Action, resource: T, origin: Origin = {}): Outcome {
+    this.#throwIfStopped();
     const holder = this.get(objectKey(resource));
     const id = idOf(resource);
     const stored = this.getById(id) ?? (holder && idOf(holder) === id ? holder : undefined);
-    const taken = !stored && holder !== undefined;
-    if (action === "Deleted") return this.#receiveDelete(resource, stored, taken, origin);
+    const nameTaken = !stored && holder !== undefined;
+    if (action === "Deleted") return this.#receiveDelete(resource, stored, nameTaken, origin);
     if (action !== "Added" && action !== "Modified") throw new TypeError(`"${String(action)}" is not an action.`);
 
     const generation = generationOf(resource);
     if (!stored) {
       const tombstone = this.#tombstones.get(id);
       if (tombstone && !isRecreation(action, generation, origin, tombstone)) return "stale";
-      if (taken) return "conflict";
-      this.#note(resource, origin, undefined);
+      if (nameTaken) return "conflict";
+      this.#recordOrigin(resource, origin, undefined);
       this.#table.put(resource);
       return "applied";
     }
     if (isDeleting(stored)) return "deleting";
     // Generation 0 is "unversioned". Between such, and between equals, only the clock can tell.
     const ordered = generation !== 0 && generation !== generationOf(stored);
-    if (ordered ? generation < generationOf(stored) : this.#predates(id, origin)) return "stale";
+    const isOlder = ordered ? generation < generationOf(stored) : this.#predates(id, origin);
+    if (isOlder) return "stale";
     const { name, namespace } = stored.metadata!;
-    const finalizers = this.#note(resource, origin, stored);
+    const finalizers = this.#recordOrigin(resource, origin, stored);
     const merged = {
       ...resource,
       metadata: { ...resource.metadata, name, namespace, finalizers },
@@ -235,7 +245,7 @@ export class ResourceStore<T extends Resource> implements ReadableStore<T> {
     return this.#table.put(merged) === stored ? "duplicate" : "applied";
   }
 
-  #receiveDelete(resource: T, stored: T | undefined, taken: boolean, origin: Origin): Outcome {
+  #receiveDelete(resource: T, stored: T | undefined, nameTaken: boolean, origin: Origin): Outcome {
     if (!isDeleting(resource)) return "malformed";
     const id = idOf(resource);
     const generation = generationOf(resource);
@@ -243,15 +253,15 @@ export class ResourceStore<T extends Resource> implements ReadableStore<T> {
     if (!stored) {
       // A repeat must not make the tombstone older than it was.
       const time = origin.time === undefined ? tombstone?.time : Math.max(origin.time, tombstone?.time ?? 0);
-      const finalizers = this.#note(resource, { id: origin.id, time }, undefined);
-      if (finalizers && !taken) this.#table.put(resource);
-      else this.#bury(id, Math.max(generation, tombstone?.generation ?? 0));
+      const finalizers = this.#recordOrigin(resource, { id: origin.id, time }, undefined);
+      if (finalizers && !nameTaken) this.#table.put(resource);
+      else this.#leaveTombstone(id, Math.max(generation, tombstone?.generation ?? 0));
       return "applied";
     }
     // A delete may name any generation, so it takes the clock too to show that it meant an earlier object of this id.
-    if (!isDeleting(stored) && (tombstone || generation !== generationOf(stored)) && this.#predates(id, origin))
-      return "stale";
-    const finalizers = this.#note(resource, origin, stored);
+    const mayMeanEarlierObject = tombstone !== undefined || generation !== generationOf(stored);
+    if (!isDeleting(stored) && mayMeanEarlierObject && this.#predates(id, origin)) return "stale";
+    const finalizers = this.#recordOrigin(resource, origin, stored);
     if (!finalizers) {
       this.#remove(stored);
       return "applied";
@@ -261,23 +271,29 @@ export class ResourceStore<T extends Resource> implements ReadableStore<T> {
     return this.#table.put(withMetadata(stored, marks)) === stored ? "duplicate" : "applied";
   }
 
-  #predates(id: string, { time = Infinity }: Origin): boolean {
-    return time < (this.#provenance.get(id)?.time ?? 0);
+  /** Whether an event was made before the latest one that the object came from. */
+  #predates(id: string, { time }: Origin): boolean {
+    return time !== undefined && time < (this.#provenance.get(id)?.time ?? 0);
   }
 
   /** Records where an object came from. Returns the finalizers that it is to have, if any. */
-  #note(resource: T, { id: eventId, time }: Origin, stored: T | undefined): readonly string[] | undefined {
+  #recordOrigin(resource: T, { id: eventId, time }: Origin, stored: T | undefined): readonly string[] | undefined {
     const id = idOf(resource);
     let known = this.#provenance.get(id);
     if (!known) {
       known = { time, eventIds: [...(this.#tombstones.get(id)?.eventIds ?? [])], finalizers: [] };
       this.#provenance.set(id, known);
     }
-    const [before, theirs] = [known.finalizers, resource.metadata?.finalizers ?? []];
-    const kept = stored?.metadata?.finalizers?.filter((each) => theirs.includes(each) || !before.includes(each)) ?? [];
-    known.finalizers = [...theirs];
     if (time !== undefined) known.time = stored && isDeleting(stored) ? Math.max(time, known.time ?? 0) : time;
-    if (eventId && known.eventIds.push(eventId) > KEPT_EVENT_IDS) known.eventIds.shift();
-    return kept.length + theirs.length > 0 ? [...new Set([...kept, ...theirs])] : undefined;
+    if (eventId) known.eventIds.push(eventId);
+    if (known.eventIds.length > KEPT_EVENT_IDS) known.eventIds.shift();
+
+    const sentBefore = known.finalizers;
+    const sentNow = resource.metadata?.finalizers ?? [];
+    known.finalizers = [...sentNow];
+    const isWithdrawn = (finalizer: string): boolean => sentBefore.includes(finalizer) && !sentNow.includes(finalizer);
+    const kept = stored?.metadata?.finalizers?.filter((finalizer) => !isWithdrawn(finalizer)) ?? [];
+    const finalizers = [...new Set([...kept, ...sentNow])];
+    return finalizers.length > 0 ? finalizers : undefined;
   }
 }

@@ -25,15 +25,23 @@ export interface ReadableStore<T> extends Source<T> {
   watch(options?: WatchOptions): AsyncIterableIterator<InformerEvent<T>>;
 }
 
+interface TableOptions {
+  readonly closed: AbortSignal | undefined;
+  /** Gives no snapshot until `setFailure(undefined)`. */
+  readonly held?: boolean | undefined;
+}
+
 interface Watcher<T> {
   readonly matches: (object: Resource) => boolean;
   /** Undefined when it needs a snapshot. */
   backlog: Change<T>[] | undefined;
   wake: (() => void) | undefined;
+  /** The last failure that it heard of before its first snapshot. */
+  toldWhileHeld?: Error;
 }
 
-/** Whether two objects that share all their equal parts differ in one field at most. */
-function sameBut<O extends object>(field: keyof O, a: O, b: O): boolean {
+/** Whether two objects are equal apart from one field. It compares by identity, so they must have been through `share`. */
+function equalExcept<O extends object>(field: keyof O, a: O, b: O): boolean {
   for (const key in a) if (key !== field && a[key] !== b[key]) return false;
   return Object.keys(a).length === Object.keys(b).length;
 }
@@ -49,8 +57,7 @@ export class Table<T extends Resource> implements ReadableStore<T> {
   #held: boolean;
   #failure: Error | undefined;
 
-  /** A table that is `held` gives no snapshot until `setFailure(undefined)`. */
-  constructor(description: string, closed: AbortSignal | undefined, held: boolean) {
+  constructor(description: string, { closed, held = false }: TableOptions) {
     this.description = description;
     this.closed = closed;
     this.#held = held;
@@ -78,7 +85,11 @@ export class Table<T extends Resource> implements ReadableStore<T> {
     const previous = this.#byKey.get(key);
     const stored = share(withMetadata(object, { resourceVersion: String(this.#version + 1) }), previous);
     const metadata = stored.metadata!;
-    if (previous && sameBut("metadata", stored, previous) && sameBut("resourceVersion", metadata, previous.metadata!))
+    if (
+      previous &&
+      equalExcept("metadata", stored, previous) &&
+      equalExcept("resourceVersion", metadata, previous.metadata!)
+    )
       return previous;
     this.#version++;
     this.#byKey.set(key, stored);
@@ -102,13 +113,15 @@ export class Table<T extends Resource> implements ReadableStore<T> {
   /** Tells informers that the table may be behind, and why; or that it no longer is. */
   setFailure(error: Error | undefined): void {
     this.#failure = error;
-    this.#held &&= error !== undefined;
+    if (!error) this.#held = false;
     for (const watcher of this.#watchers)
       this.#tell(watcher, error ? { type: "interrupted", error } : { type: "resumed" });
   }
 
   #tell(watcher: Watcher<T>, change: Change<T>): void {
-    if (watcher.backlog && watcher.backlog.push(change) > Math.max(MIN_BACKLOG, this.size)) watcher.backlog = undefined;
+    watcher.backlog?.push(change);
+    const isTooFarBehind = (watcher.backlog?.length ?? 0) > Math.max(MIN_BACKLOG, this.size);
+    if (isTooFarBehind) watcher.backlog = undefined;
     watcher.wake?.();
     watcher.wake = undefined;
   }
@@ -128,6 +141,22 @@ export class Table<T extends Resource> implements ReadableStore<T> {
     return [{ type: "begin" }, ...puts, { type: "complete", resourceVersion: String(this.#version) }];
   }
 
+  /** All that a watcher has yet to hear. */
+  #takeBatch(watcher: Watcher<T>, query: Query): Change<T>[] {
+    const error = this.#failure;
+    if (this.#held) {
+      if (!error || error === watcher.toldWhileHeld) return [];
+      watcher.toldWhileHeld = error;
+      return [{ type: "interrupted", error }];
+    }
+    const { backlog } = watcher;
+    watcher.backlog = [];
+    if (backlog) return backlog;
+    const snapshot = this.#snapshot(query);
+    if (error) snapshot.push({ type: "interrupted", error });
+    return snapshot;
+  }
+
   async *#follow(query: Query, matches: Watcher<T>["matches"], signal: AbortSignal): AsyncIterable<Change<T>[]> {
     const watcher: Watcher<T> = { matches, backlog: undefined, wake: undefined };
     this.#watchers.add(watcher);
@@ -136,16 +165,15 @@ export class Table<T extends Resource> implements ReadableStore<T> {
       watcher.wake?.();
     });
     try {
-      for (let told: Error | undefined; !signal.aborted;) {
-        let batch = watcher.backlog;
-        if (!batch) {
-          batch = this.#held ? [] : this.#snapshot(query);
-          if (this.#failure && !(this.#held && told === this.#failure))
-            batch.push({ type: "interrupted", error: (told = this.#failure) });
+      while (!signal.aborted) {
+        const batch = this.#takeBatch(watcher, query);
+        if (batch.length > 0) {
+          yield batch;
+        } else {
+          await new Promise<void>((resolve) => {
+            watcher.wake = resolve;
+          });
         }
-        if (!this.#held) watcher.backlog = [];
-        if (batch.length > 0) yield batch;
-        else await new Promise<void>((resolve) => (watcher.wake = resolve));
       }
     } finally {
       unlisten();

@@ -37,6 +37,7 @@ export class Tombstones {
         this.#entries.delete(old);
       }
     }
+    // Deleted first, so that the entry moves to the end.
     this.#entries.delete(id);
     this.#entries.set(id, { tombstone, expiresAt: now + this.#lifeMs });
   }

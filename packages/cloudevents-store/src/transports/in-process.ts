@@ -25,12 +25,15 @@ export class InProcessTransport implements Transport {
       endpoint,
       listener,
       close(cause) {
-        if (peers.delete(member) && peers.size === 0) group.delete(address);
+        const wasConnected = peers.delete(member);
+        if (wasConnected && peers.size === 0) group.delete(address);
         resolve(cause);
       },
     };
-    group.set(address, peers.add(member));
-    void closed.then(onAbort(signal, () => member.close(new KubeError("CLOSED", "The connection was closed."))));
+    peers.add(member);
+    group.set(address, peers);
+    const unlisten = onAbort(signal, () => member.close(new KubeError("CLOSED", "The connection was closed.")));
+    void closed.then(unlisten);
     return {
       closed,
       send: async (event) => {
@@ -44,10 +47,12 @@ export class InProcessTransport implements Transport {
 
   #deliver(from: Endpoint, event: CloudEvent): void {
     const { clustername, originalsource } = event.attributes;
-    const [group, address] =
-      from.role === "agent" ? [this.#members.source, originalsource] : [this.#members.agent, clustername];
-    for (const members of address ? [group.get(address) ?? []] : group.values())
+    const group = from.role === "agent" ? this.#members.source : this.#members.agent;
+    const address = from.role === "agent" ? originalsource : clustername;
+    const addressed = address ? [group.get(address) ?? []] : group.values();
+    for (const members of addressed) {
       for (const { listener } of members) listener.event(event);
+    }
   }
 
   /** Cuts the connections that match, or all. Their owners connect again. */

@@ -1,4 +1,4 @@
-import type { Attributes, CloudEvent, Refusal } from "../protocol/event.ts";
+import type { Attributes, CloudEvent, DropError } from "../protocol/event.ts";
 
 /** Who is connecting. An agent's id is free; a source's id and a cluster's name are part of the addresses. */
 export type Endpoint =
@@ -9,12 +9,12 @@ export type Endpoint =
 export interface Listener {
   event(event: CloudEvent): void;
   /** A message came that is no event, or not one for the address that it came by. */
-  refused(refusal: Refusal, attributes?: Attributes): void;
+  refused(error: DropError, attributes?: Attributes): void;
 }
 
 /** One connection. It ends when the signal given to `connect` aborts, or by itself. */
 export interface Connection {
-  /** Resolves when the broker has the event. Rejects with a Refusal if it can never be sent. */
+  /** Resolves when the broker has the event. Rejects with a DropError if it can never be sent. */
   send(event: CloudEvent): Promise<void>;
   /** Resolves with the cause once the connection has ended. */
   readonly closed: Promise<Error>;

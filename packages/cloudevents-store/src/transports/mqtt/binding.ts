@@ -1,32 +1,39 @@
 import { parseJson } from "@kubeloom/client/internal";
 import type { IPublishPacket } from "mqtt";
-import { Refusal, type CloudEvent } from "../../protocol/event.ts";
+import { DropError, type CloudEvent } from "../../protocol/event.ts";
 import { MAX_ATTRIBUTE_BYTES } from "../../protocol/metadata.ts";
 import { invalid, mapping, text } from "../../shape.ts";
 
 type Properties = NonNullable<IPublishPacket["properties"]>;
 
 const PREFIX = "ce-";
+/** The headers and the content type. */
+const PACKET_OVERHEAD_BYTES = 32;
+/** An identifier, two lengths and the prefix. */
+const PROPERTY_OVERHEAD_BYTES = 8;
 const utf8 = new TextDecoder("utf-8", { fatal: true });
 
-/** Binary mode. `bytes` is at least the packet's size without its topic. */
-export function toMessage({ attributes, data }: CloudEvent): {
-  payload: Buffer;
-  properties: Properties;
-  bytes: number;
-} {
+interface Message {
+  readonly payload: Buffer;
+  readonly properties: Properties;
+  /** No less than the size of the packet without its topic. */
+  readonly bytes: number;
+}
+
+/** In binary mode: the attributes are properties, and the data is the payload. */
+export function toMessage({ attributes, data }: CloudEvent): Message {
   const payload = Buffer.from(data ?? "");
   const userProperties: Record<string, string> = {};
-  let bytes = payload.length + 32;
+  let bytes = payload.length + PACKET_OVERHEAD_BYTES;
   for (const [name, value] of Object.entries(attributes)) {
     if (value === undefined) continue;
     const size = Buffer.byteLength(value);
-    if (size > MAX_ATTRIBUTE_BYTES) throw new Refusal("oversized", `The attribute ${name} is too long for MQTT.`);
+    if (size > MAX_ATTRIBUTE_BYTES) throw new DropError("oversized", `The attribute ${name} is too long for MQTT.`);
     // A broker hangs up on a client that sends one.
     if (/[\p{Cc}\p{Noncharacter_Code_Point}]/u.test(value))
-      throw new Refusal("malformed", `The attribute ${name} holds a control character.`);
+      throw new DropError("malformed", `The attribute ${name} holds a control character.`);
     userProperties[PREFIX + name] = value;
-    bytes += size + name.length + 8;
+    bytes += size + name.length + PROPERTY_OVERHEAD_BYTES;
   }
   return {
     payload,

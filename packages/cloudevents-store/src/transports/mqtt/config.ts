@@ -1,8 +1,8 @@
 import { readFile } from "node:fs/promises";
 import { createSecureContext } from "node:tls";
 import { KubeError } from "@kubeloom/client";
-import { messageOf } from "@kubeloom/client/internal";
-import { parseAllDocuments, visit } from "yaml";
+import { messageOf, parseDuration, parseYaml } from "@kubeloom/client/internal";
+import { visit } from "yaml";
 import { fields, invalid, matching, text, type Shape } from "../../shape.ts";
 import { topicsShape, type Topics } from "./topics.ts";
 
@@ -28,23 +28,9 @@ export interface MqttConfig {
   readonly clientKeyData?: string | undefined;
 }
 
-const UNIT_MS: Readonly<Record<string, number>> = {
-  "": 1e-6,
-  ns: 1e-6,
-  us: 1e-3,
-  µs: 1e-3,
-  ms: 1,
-  s: 1000,
-  m: 60_000,
-  h: 3_600_000,
-};
-
-/** A bare number counts nanoseconds, as it does in Go. */
-export function durationMs(duration: string): number {
-  let total = 0;
-  for (const [, amount, unit = ""] of duration.matchAll(/([\d.]+)(\D*)/g))
-    total += Number(amount) * (UNIT_MS[unit] ?? NaN);
-  return total;
+/** NaN if it is no duration. A bare number counts nanoseconds, as it does in upstream's config. */
+export function timeoutMs(timeout: string): number {
+  return parseDuration(/^[\d.]+$/.test(timeout) ? `${timeout}ns` : timeout) ?? NaN;
 }
 
 function upTo(max: number): Shape<number> {
@@ -56,9 +42,9 @@ function upTo(max: number): Shape<number> {
 }
 
 const duration: Shape<string> = (value, path, strict) => {
-  if (!/^\d/.test(text(value, path, strict)) || !(durationMs(value as string) >= 1))
-    throw invalid(path, "must be a duration, such as 30s");
-  return value as string;
+  const given = text(value, path, strict);
+  if (timeoutMs(given) >= 1) return given;
+  throw invalid(path, "must be a duration, such as 30s");
 };
 
 const address: Shape<string> = (value, path, strict) => {
@@ -91,8 +77,9 @@ const configShape = fields(
 /** Unknown keys are refused: a misspelt `caFile` would leave the link in clear text. */
 export function checkConfig(value: unknown): MqttConfig {
   const config = configShape(value ?? {}, "", true) as MqttConfig;
-  if (!(config.clientCertData || config.clientCertFile) !== !(config.clientKeyData || config.clientKeyFile))
-    throw invalid("A client certificate and its key", "must be given together");
+  const hasCertificate = Boolean(config.clientCertData || config.clientCertFile);
+  const hasKey = Boolean(config.clientKeyData || config.clientKeyFile);
+  if (hasCertificate !== hasKey) throw invalid("A client certificate and its key", "must be given together");
   return config;
 }
 
@@ -106,40 +93,34 @@ async function read(file: string, what: string): Promise<Buffer> {
   }
 }
 
-/** The PEM for a TLS connection, or undefined for a link in clear text. */
-export async function readTls(config: MqttConfig): Promise<{ ca?: Buffer; cert?: Buffer; key?: Buffer } | undefined> {
-  const [ca, cert, key] = await Promise.all(
-    (["ca", "clientCert", "clientKey"] as const).map(async (name) => {
-      const [data, file] = [config[`${name}Data`], config[`${name}File`]];
-      const pem = data ? Buffer.from(data, "base64") : file ? await read(file, `${name}File`) : undefined;
-      if (pem?.includes("-----BEGIN ") === false) throw invalid(name + (data ? "Data" : "File"), "holds no PEM");
-      return pem;
-    }),
-  );
-  return (ca ?? cert) ? { ca, cert, key } : undefined;
+async function readPem(config: MqttConfig, name: "ca" | "clientCert" | "clientKey"): Promise<Buffer | undefined> {
+  const key = config[`${name}Data`] ? (`${name}Data` as const) : (`${name}File` as const);
+  const given = config[key];
+  if (!given) return undefined;
+  const pem = key === `${name}Data` ? Buffer.from(given, "base64") : await read(given, key);
+  if (!pem.includes("-----BEGIN ")) throw invalid(key, "holds no PEM");
+  return pem;
 }
 
-function parse(content: string): unknown {
-  if (content.includes("\0")) throw invalid("It", "is not UTF-8 text; save it as UTF-8");
-  const values = parseAllDocuments(content, { merge: true }).flatMap((document) => {
-    const [error] = document.errors;
-    // The parser's own message quotes the line, which may hold the password.
-    if (error)
-      throw invalid(
-        "It",
-        `is not valid YAML or JSON: ${error.code.toLowerCase().replaceAll("_", " ")} at line ${error.linePos?.[0].line}`,
-      );
+/** The PEM for a TLS connection, or undefined for a link in clear text. */
+export async function readTls(config: MqttConfig): Promise<{ ca?: Buffer; cert?: Buffer; key?: Buffer } | undefined> {
+  const [ca, cert, key] = await Promise.all([
+    readPem(config, "ca"),
+    readPem(config, "clientCert"),
+    readPem(config, "clientKey"),
+  ]);
+  return ca || cert ? { ca, cert, key } : undefined;
+}
+
+async function parse(bytes: Uint8Array): Promise<unknown> {
+  const values = (await parseYaml(bytes, "It")).map((document) => {
     // Every value is taken as it was typed, so that a password may be 007 or true.
-    visit(document, {
+    visit(document.tree, {
       Scalar(_, node) {
         if (typeof node.value === "number" || typeof node.value === "boolean") node.value = node.source;
       },
     });
-    try {
-      return [document.toJS() as unknown].filter((value) => value !== null);
-    } catch {
-      throw invalid("It", "has an alias that cannot be resolved; put a value that starts with * in quotes");
-    }
+    return document.value();
   });
   if (values.length > 1) throw invalid("It", "holds several YAML documents");
   return values[0];
@@ -147,10 +128,11 @@ function parse(content: string): unknown {
 
 /** Reads and checks a config file, YAML or JSON, and the certificates that it names. Rejects with BAD_CONFIG. */
 export async function loadMqttConfig(file: string): Promise<MqttConfig> {
-  const content = new TextDecoder().decode(await read(file, "the MQTT config"));
+  const bytes = await read(file, "the MQTT config");
   try {
-    const config = checkConfig(parse(content));
+    const config = checkConfig(await parse(bytes));
     const tls = await readTls(config);
+    // Throws for a key that cannot be read, or that does not fit its certificate.
     if (tls) createSecureContext(tls);
     return config;
   } catch (error) {

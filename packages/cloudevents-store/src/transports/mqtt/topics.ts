@@ -1,5 +1,5 @@
 import { KubeError } from "@kubeloom/client";
-import { Refusal, type CloudEvent } from "../../protocol/event.ts";
+import { DropError, type CloudEvent } from "../../protocol/event.ts";
 import { fields, matching, type Shape } from "../../shape.ts";
 import type { Endpoint } from "../transport.ts";
 
@@ -17,10 +17,13 @@ export interface Topics {
 const SHARE = /^\$share\/[a-z0-9-]+\//;
 const ID = /^[a-z0-9-]+$/;
 
+/** Topics like this example, whose levels are by turns a word and an id or `+`. Only the last word is fixed. */
 function topic(example: string): Shape<string> {
-  const parts = example.split("/");
-  const pattern = parts.map((part, at) => (at === parts.length - 1 ? part : at % 2 ? "([a-z0-9-]+|\\+)" : "[a-z]+"));
-  return matching(new RegExp(`^((\\$share/[a-z0-9-]+/)?${pattern.join("/")})?$`), `of the form ${example}`);
+  const levels = example.split("/");
+  const last = levels.pop()!;
+  const leading = levels.map((_, at) => (at % 2 === 0 ? "[a-z]+" : "([a-z0-9-]+|\\+)"));
+  const pattern = `(\\$share/[a-z0-9-]+/)?${[...leading, last].join("/")}`;
+  return matching(new RegExp(`^(${pattern})?$`), `of the form ${example}`);
 }
 
 export const topicsShape = fields(
@@ -40,12 +43,14 @@ function unshared(filter: string): string {
 /** Puts ids in place of the wildcards, by position. An id that is left out leaves its wildcard. */
 function fill(filter: string, ...ids: readonly (string | undefined)[]): string {
   const parts = unshared(filter).split("/");
-  ids.forEach((id, at) => {
-    if (id === undefined || parts[2 * at + 1] !== "+") return;
+  for (const [at, id] of ids.entries()) {
+    // Every second level is an id.
+    const level = 2 * at + 1;
+    if (id === undefined || parts[level] !== "+") continue;
     if (!/^[^\s\p{Cc}/+#]+$/u.test(id))
-      throw new Refusal("misaddressed", "Its source or cluster cannot be part of a topic.");
-    parts[2 * at + 1] = id;
-  });
+      throw new DropError("misaddressed", "Its source or cluster cannot be part of a topic.");
+    parts[level] = id;
+  }
   return parts.join("/");
 }
 
@@ -101,6 +106,7 @@ export function senderOf(topics: Topics, received: string): { attribute: string;
     sourcebroadcast: topics.sourceBroadcast,
     agentbroadcast: topics.agentBroadcast,
   }[last];
+  // The sender is the first id of a topic, except that an agent's events name the source first.
   const at = last === "agentevents" ? 3 : 1;
   if (!filter || unshared(filter).split("/")[at] !== "+") return undefined;
   return { attribute: last.startsWith("agent") ? "clustername" : "source", value: parts[at] ?? "" };

@@ -1,13 +1,13 @@
 import { randomUUID } from "node:crypto";
 import { connect as connectTcp, isIP, type Socket } from "node:net";
-import { connect as connectTls } from "node:tls";
+import { connect as connectTls, type SecureContextOptions } from "node:tls";
 import { KubeError } from "@kubeloom/client";
 import { messageOf, onAbort, timerMs } from "@kubeloom/client/internal";
 import { MqttClient, ReasonCodes, type IConnackPacket, type IPublishPacket } from "mqtt";
-import { Refusal } from "../../protocol/event.ts";
+import { DropError } from "../../protocol/event.ts";
 import type { Connection, Endpoint, Listener, Transport } from "../transport.ts";
 import { attributesOf, fromMessage, toMessage } from "./binding.ts";
-import { checkConfig, durationMs, readTls, type MqttConfig } from "./config.ts";
+import { checkConfig, readTls, timeoutMs, type MqttConfig } from "./config.ts";
 import { checkEndpoint, senderOf, sourceOf, subscriptions, topicFor } from "./topics.ts";
 
 /** A status resync of 100,000 resources fits. */
@@ -18,18 +18,53 @@ const WINDOW = 500;
 function receive({ topics }: MqttConfig, listener: Listener, { topic, payload, properties }: IPublishPacket): void {
   let event;
   try {
-    if (payload.length > MAX_PAYLOAD_BYTES) throw new Refusal("oversized", `It is over ${MAX_PAYLOAD_BYTES} bytes.`);
+    if (payload.length > MAX_PAYLOAD_BYTES) throw new DropError("oversized", `It is over ${MAX_PAYLOAD_BYTES} bytes.`);
     event = fromMessage(payload as Buffer, properties);
     const sender = senderOf(topics, topic);
-    if (sender && (event.attributes[sender.attribute] || sender.value) !== sender.value)
-      throw new Refusal("misaddressed", `Its ${sender.attribute} is not the one in its topic.`);
+    const claimed = sender && event.attributes[sender.attribute];
+    if (sender && claimed && claimed !== sender.value)
+      throw new DropError("misaddressed", `Its ${sender.attribute} is not the one in its topic.`);
     if (sender?.attribute === "clustername" && !event.attributes.clustername)
       event = { ...event, attributes: { ...event.attributes, clustername: sender.value } };
   } catch (error) {
-    const refusal = error instanceof Refusal ? error : new Refusal("malformed", messageOf(error));
-    return listener.refused(refusal, event?.attributes ?? attributesOf(properties));
+    const dropError = error instanceof DropError ? error : new DropError("malformed", messageOf(error));
+    return listener.refused(dropError, event?.attributes ?? attributesOf(properties));
   }
   listener.event(event);
+}
+
+function openSocket(brokerHost: string, tls: SecureContextOptions | undefined): Socket {
+  const colon = brokerHost.lastIndexOf(":");
+  const host = brokerHost.slice(0, colon).replaceAll(/[[\]]/g, "");
+  const port = Number(brokerHost.slice(colon + 1));
+  if (!tls) return connectTcp({ host, port });
+  return connectTls({ host, port, ...tls, servername: isIP(host) ? undefined : host });
+}
+
+/** Lets only so many publishes be unacknowledged at once. The others start in turn. */
+class SendWindow {
+  readonly #queued: (() => void)[] = [];
+  #free: number;
+
+  constructor(size: number) {
+    this.#free = size;
+  }
+
+  enter(publish: () => void): void {
+    if (this.#free === 0) {
+      this.#queued.push(publish);
+      return;
+    }
+    this.#free--;
+    publish();
+  }
+
+  /** Gives the place of an acknowledged publish to the next one. */
+  leave(): void {
+    const publish = this.#queued.shift();
+    if (publish) publish();
+    else this.#free++;
+  }
 }
 
 async function connect(
@@ -50,14 +85,7 @@ async function connect(
   } = config;
   const tls = await readTls(config);
   signal.throwIfAborted();
-  const colon = brokerHost.lastIndexOf(":");
-  const target = {
-    host: brokerHost.slice(0, colon).replaceAll(/[[\]]/g, ""),
-    port: Number(brokerHost.slice(colon + 1)),
-  };
-  const socket: Socket = tls
-    ? connectTls({ ...target, ...tls, servername: isIP(target.host) ? undefined : target.host })
-    : connectTcp(target);
+  const socket = openSocket(brokerHost, tls);
   const client = new MqttClient(() => socket.setNoDelay(), {
     protocolVersion: 5,
     // Several processes may serve one source, and a broker hangs up on the earlier of two with one id.
@@ -66,7 +94,7 @@ async function connect(
     password: password || undefined,
     keepalive: keepAlive,
     reconnectPeriod: 0,
-    connectTimeout: timerMs(durationMs(dialTimeout)),
+    connectTimeout: timerMs(timeoutMs(dialTimeout)),
     properties: { receiveMaximum: WINDOW },
     writeCache: false,
   });
@@ -86,6 +114,7 @@ async function connect(
     markClosed(failure);
     for (const reject of waiting) reject(failure);
   };
+  /** Waits for the broker, and rejects if the connection ends first. */
   const step = <R>(start: (resolve: (result: R) => void, reject: (error: Error) => void) => void): Promise<R> => {
     const { promise, resolve, reject } = Promise.withResolvers<R>();
     if (failure) return Promise.reject(failure);
@@ -99,7 +128,9 @@ async function connect(
   client.on("disconnect", ({ reasonCode = 0 }) =>
     fail(`it hung up (${(ReasonCodes as Record<number, string>)[reasonCode] || reasonCode})`),
   );
-  client.on("message", (_topic, _payload, packet) => (failure ? undefined : receive(config, listener, packet)));
+  client.on("message", (_topic, _payload, packet) => {
+    if (!failure) receive(config, listener, packet);
+  });
   const unlisten = onAbort(signal, () => fail("it was closed here"));
 
   const { properties: limits = {} } = await step<IConnackPacket>((resolve) => client.once("connect", resolve));
@@ -110,31 +141,23 @@ async function connect(
   // The library heeds none of the broker's limits, and a broker hangs up on a client that breaks one.
   const { receiveMaximum = WINDOW, maximumPacketSize = Infinity, maximumQoS = 2 } = limits;
   const qos = Math.min(pubQoS, maximumQoS) as 0 | 1 | 2;
-  const queued: (() => void)[] = [];
-  let free = Math.min(receiveMaximum, WINDOW);
-  const release = (): void => {
-    const publish = queued.shift();
-    if (publish) publish();
-    else free++;
-  };
+  const sendWindow = new SendWindow(Math.min(receiveMaximum, WINDOW));
   return {
     closed,
     async send(event) {
       const topic = topicFor(topics, endpoint, event);
       const { payload, properties, bytes } = toMessage(event);
       if (bytes + topic.length > maximumPacketSize)
-        throw new Refusal("oversized", `The broker takes no message over ${maximumPacketSize} bytes.`);
+        throw new DropError("oversized", `The broker takes no message over ${maximumPacketSize} bytes.`);
       await step<void>((resolve, reject) => {
-        const publish = (): void =>
-          void client.publish(topic, payload, { qos, properties }, (error) => {
+        sendWindow.enter(() => {
+          client.publish(topic, payload, { qos, properties }, (error) => {
             if (failure) return;
-            release();
+            sendWindow.leave();
             if (error) reject(new Error(`Cannot publish to ${topic}: ${error.message}`, { cause: error }));
             else resolve();
           });
-        if (free === 0) return void queued.push(publish);
-        free--;
-        publish();
+        });
       });
     },
   };
