@@ -1,58 +1,17 @@
 import type { RateLimit } from "@kubeloom/client";
-import { parseArgs } from "node:util";
+import { parseDuration } from "@kubeloom/client/internal";
 import { integerFlag } from "@kubeloom/command";
+import { Command, CommanderError, Option } from "commander";
 import type { AgentOptions } from "./agent.ts";
 
-/** By name: the kind of value, and the help. Upstream's flags that have no help are accepted and have no effect. */
-const FLAGS = {
-  "spoke-cluster-name": ["NAME", "this cluster's name, which is its namespace on the hub (required)"],
-  "spoke-kubeconfig": ["PATH", "the managed cluster (--kubeconfig, else the usual places)"],
-  "workload-source-driver": ["NAME", "kube or mqtt (kube)"],
-  "workload-source-config": ["PATH", "the hub's kubeconfig, or the MQTT config (/spoke/hub-kubeconfig/kubeconfig)"],
-  "agent-id": ["ID", "marks this agent's AppliedManifestWorks (the hub hash)"],
-  "cloudevents-client-id": ["ID", "the agent's name towards the broker"],
-  "cloudevents-client-codecs": ["LIST", "only manifestbundle"],
-  "feature-gates": ["LIST", "such as RawFeedbackJsonString=true"],
-  "status-sync-interval": ["TIME", "how often objects are polled (10s)"],
-  "appliedmanifestwork-eviction-grace-period": ["TIME", "how long objects outlive a vanished work (60m)"],
-  "max-feedback-watch": ["N", "the most informers for Watch feedback (50)"],
-  "max-json-raw-length": ["N", "the longest raw JSON feedback, in bytes (1024)"],
-  "workload-agent-workers": ["N", "works handled at once (32)"],
-  "kube-api-qps": ["N", "requests a second to the spoke (no limit)"],
-  "kube-api-burst": ["N", "requests at once before that limit holds (100)"],
-  "hub-kube-api-qps": ["N", "requests a second to the hub (no limit)"],
-  "hub-kube-api-burst": ["N", "requests at once before that limit holds (100)"],
-  kubeconfig: ["PATH", "the cluster that holds the leader's Lease (the spoke)"],
-  namespace: ["NAME", "the Lease's namespace (that of the pod or of the context)"],
-  "leader-election-lease-duration": ["TIME", "(15s)"],
-  "leader-election-renew-deadline": ["TIME", "(10s)"],
-  "leader-election-retry-period": ["TIME", "(2s)"],
-  listen: ["[HOST]:PORT", "serve /healthz, /readyz and /metrics over HTTP (off)"],
-  v: ["N", "log level: from 4, debug (0)"],
-  "cluster-name": ["NAME", "the same as --spoke-cluster-name"],
-  "hub-kubeconfig": [],
-  "hub-kubeconfig-dir": [],
-} as const;
-
 const GATES = ["RawFeedbackJsonString", "ExecutorValidatingCaches", "AllAlpha", "AllBeta"];
-const UNIT_MS: Readonly<Record<string, number>> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
+const DEFAULT_SOURCE_CONFIG = "/spoke/hub-kubeconfig/kubeconfig";
+const DEFAULT_BURST = 100;
+const DEBUG_VERBOSITY = 4;
 
-const optionLines = [
-  ...Object.entries(FLAGS).flatMap(([name, [value, help]]) => (help ? [[`--${name} ${value}`, help]] : [])),
-  ["--disable-leader-election", "run without a Lease"],
-  ["--terminate-on-files PATH", "end when this file changes; may be repeated"],
-].map(([flag = "", help]) => `  ${flag.length > 36 ? `${flag}\n${"".padEnd(40)}` : flag.padEnd(38)}${help}`);
-
-export const HELP = `Usage: work-agent [agent] --spoke-cluster-name NAME [options]
-       work-agent crds hub|spoke
-
-Applies the ManifestWorks of an Open Cluster Management hub to a cluster, and reports their status.
-"crds" prints the CustomResourceDefinition that the hub or the spoke needs, for kubectl apply -f -.
-
-Options (defaults in brackets):
-${optionLines.join("\n")}`;
-
-export type Command =
+/** What the command line asks for. */
+export type Invocation =
+  /** The help has been printed. */
   | { readonly name: "help" }
   | { readonly name: "crds"; readonly side: "hub" | "spoke" }
   | {
@@ -62,102 +21,221 @@ export type Command =
       readonly terminateOn: readonly string[];
     };
 
-type Values = Readonly<Partial<Record<keyof typeof FLAGS, string>>>;
-
-function duration(values: Values, flag: keyof Values, minMs = 1): number | undefined {
-  const text = values[flag];
-  if (text === undefined) return undefined;
-  const parts = [...text.matchAll(/(\d+(?:\.\d+)?)(ms|s|m|h)/g)];
-  const ms = parts.reduce((sum, [, count, unit]) => sum + Number(count) * UNIT_MS[unit!]!, 0);
-  if ((text === "0" || (text && parts.map(([part]) => part).join("") === text)) && ms >= minMs) return ms;
-  throw new Error(`--${flag} must be a time such as 30s or 1h30m, not "${text}".`);
+/** The flags that were given, under commander's names for them. Times are in milliseconds. */
+interface Flags {
+  readonly spokeClusterName?: string;
+  readonly clusterName?: string;
+  readonly spokeKubeconfig?: string;
+  readonly workloadSourceDriver?: "kube" | "mqtt";
+  readonly workloadSourceConfig?: string;
+  readonly agentId?: string;
+  readonly cloudeventsClientId?: string;
+  readonly featureGates?: ReadonlyMap<string, boolean>;
+  readonly statusSyncInterval?: number;
+  readonly appliedmanifestworkEvictionGracePeriod?: number;
+  readonly maxFeedbackWatch?: number;
+  readonly maxJsonRawLength?: number;
+  readonly workloadAgentWorkers?: number;
+  readonly kubeApiQps?: number;
+  readonly kubeApiBurst?: number;
+  readonly hubKubeApiQps?: number;
+  readonly hubKubeApiBurst?: number;
+  readonly disableLeaderElection?: boolean;
+  readonly kubeconfig?: string;
+  readonly namespace?: string;
+  readonly leaderElectionLeaseDuration?: number;
+  readonly leaderElectionRenewDeadline?: number;
+  readonly leaderElectionRetryPeriod?: number;
+  readonly listen?: Pick<AgentOptions, "host" | "port">;
+  readonly terminateOnFiles?: readonly string[];
+  readonly v?: number;
 }
 
-function rateLimit(values: Values, prefix: "kube-api" | "hub-kube-api"): RateLimit | undefined {
-  const burst = integerFlag(`${prefix}-burst`, values[`${prefix}-burst`], { min: 1 }) ?? 100;
-  const text = values[`${prefix}-qps`] ?? "0";
-  if (!/^-?\d+(\.\d+)?$/.test(text)) throw new Error(`--${prefix}-qps must be a number, not "${text}".`);
-  return Number(text) > 0 ? { perSecond: Number(text), burst } : undefined;
+/** Turns the text of a flag into its value. `earlier` is its value so far, if the flag is repeated. */
+type Parser<T> = (text: string, flag: string, earlier: T | undefined) => T;
+
+const asText: Parser<string> = (text) => text;
+const asList: Parser<string[]> = (text, _, earlier = []) => [...earlier, text];
+
+function asOneOf(...choices: readonly string[]): Parser<string> {
+  return (text, flag) => {
+    if (!choices.includes(text)) throw new Error(`--${flag} must be ${choices.join(" or ")}, not "${text}".`);
+    return text;
+  };
 }
 
-function rawJsonGate(lists: readonly string[]): boolean {
-  const gates = new Map<string, boolean>();
-  for (const pair of lists.flatMap((list) => list.split(",")).filter(Boolean)) {
+function asInteger(min: number): Parser<number | undefined> {
+  return (text, flag) => integerFlag(flag, text, { min });
+}
+
+const asNumber: Parser<number> = (text, flag) => {
+  if (!/^-?\d+(\.\d+)?$/.test(text)) throw new Error(`--${flag} must be a number, not "${text}".`);
+  return Number(text);
+};
+
+function asDuration(minMs: number): Parser<number> {
+  return (text, flag) => {
+    const ms = parseDuration(text);
+    if (ms === undefined || ms < minMs)
+      throw new Error(`--${flag} must be a time such as 30s or 1h30m, not "${text}".`);
+    return ms;
+  };
+}
+
+const asGates: Parser<Map<string, boolean>> = (text, flag, earlier) => {
+  const gates = new Map(earlier);
+  for (const pair of text.split(",").filter(Boolean)) {
     const [, name = "", on] = /^\s*(\w+)=(true|false)\s*$/.exec(pair) ?? [];
     if (!GATES.includes(name))
-      throw new Error(`--feature-gates takes NAME=true or NAME=false for ${GATES.join(", ")}, not "${pair}".`);
+      throw new Error(`--${flag} takes NAME=true or NAME=false for ${GATES.join(", ")}, not "${pair}".`);
     gates.set(name, on === "true");
   }
-  return gates.get("RawFeedbackJsonString") ?? gates.get("AllAlpha") ?? false;
-}
+  return gates;
+};
 
-function address(text: string | undefined): Pick<AgentOptions, "host" | "port"> {
-  if (text === undefined) return {};
-  const [, bracketed, host, port] = /^(?:\[(.+)]|([^:]*)):(\d+)$/.exec(text) ?? [];
-  if (!port || Number(port) > 65_535) throw new Error(`--listen takes HOST:PORT or :PORT, not "${text}".`);
-  return { host: bracketed ?? (host || undefined), port: Number(port) };
-}
+const asAddress: Parser<Flags["listen"]> = (text, flag) => {
+  const [, ipv6, host, port] = /^(?:\[(.+)]|([^:]*)):(\d+)$/.exec(text) ?? [];
+  if (!port || Number(port) > 65_535) throw new Error(`--${flag} takes HOST:PORT or :PORT, not "${text}".`);
+  return { host: ipv6 || host || undefined, port: Number(port) };
+};
 
-/** Go's ways to write a flag that `parseArgs` does not know. */
-function plain(arg: string): string[] {
-  if (arg === "--disable-leader-election=false") return [];
-  return [arg.replace(/^(--disable-leader-election)=true$/, "$1").replace(/^-v(?==|$)/, "--v")];
-}
-
-export function parseCommand(args: readonly string[]): Command {
-  const { values: given, positionals } = parseArgs({
-    args: args.flatMap(plain),
-    allowPositionals: true,
-    options: {
-      ...(Object.fromEntries(Object.keys(FLAGS).map((name) => [name, { type: "string" }])) as object),
-      "feature-gates": { type: "string", multiple: true, default: [] },
-      "terminate-on-files": { type: "string", multiple: true, default: [] },
-      "disable-leader-election": { type: "boolean" },
-      help: { type: "boolean", short: "h" },
-    },
+function flag<T>(usage: string, help: string, parse: Parser<T>): Option {
+  const option = new Option(usage, help);
+  return option.argParser<T | undefined>((text, earlier) => {
+    // Commander would take the next flag for the value that is missing.
+    if (/^-\D/.test(text)) throw new Error(`--${option.name()} needs a value, and "${text}" looks like a flag.`);
+    return parse(text, option.name(), earlier);
   });
-  if (given.help) return { name: "help" };
-  const words = positionals.join(" ");
-  if (words === "crds hub" || words === "crds spoke") return { name: "crds", side: positionals[1] as "hub" | "spoke" };
-  if (words !== "" && words !== "agent")
-    throw new Error(`The commands are "agent", "crds hub" and "crds spoke", not "${words}".`);
+}
 
-  const values = given as object as Values;
-  const integer = (flag: keyof Values, min: number): number | undefined => integerFlag(flag, values[flag], { min });
-  const clusterName = values["spoke-cluster-name"] ?? values["cluster-name"];
+const OPTIONS = [
+  flag("--spoke-cluster-name <name>", "this cluster's name, which is its namespace on the hub (required)", asText),
+  flag("--cluster-name <name>", "the same as --spoke-cluster-name", asText),
+  flag("--spoke-kubeconfig <path>", "the managed cluster (--kubeconfig, else the usual places)", asText),
+  flag("--workload-source-driver <name>", "kube or mqtt (kube)", asOneOf("kube", "mqtt")),
+  flag(
+    "--workload-source-config <path>",
+    `the hub's kubeconfig, or the MQTT config (${DEFAULT_SOURCE_CONFIG})`,
+    asText,
+  ),
+  flag("--agent-id <id>", "marks this agent's AppliedManifestWorks (the hub hash)", asText),
+  flag("--cloudevents-client-id <id>", "the agent's name towards the broker", asText),
+  flag("--cloudevents-client-codecs <list>", "only manifestbundle", asOneOf("manifestbundle")),
+  flag("--feature-gates <list>", "such as RawFeedbackJsonString=true", asGates),
+  flag("--status-sync-interval <time>", "how often objects are polled (10s)", asDuration(1)),
+  flag(
+    "--appliedmanifestwork-eviction-grace-period <time>",
+    "how long objects outlive a vanished work (60m)",
+    asDuration(0),
+  ),
+  flag("--max-feedback-watch <n>", "the most informers for Watch feedback (50)", asInteger(0)),
+  flag("--max-json-raw-length <n>", "the longest raw JSON feedback, in bytes (1024)", asInteger(0)),
+  flag("--workload-agent-workers <n>", "works handled at once (32)", asInteger(1)),
+  flag("--kube-api-qps <n>", "requests a second to the spoke (no limit)", asNumber),
+  flag("--kube-api-burst <n>", `requests at once before that limit holds (${DEFAULT_BURST})`, asInteger(1)),
+  flag("--hub-kube-api-qps <n>", "requests a second to the hub (no limit)", asNumber),
+  flag("--hub-kube-api-burst <n>", `requests at once before that limit holds (${DEFAULT_BURST})`, asInteger(1)),
+  new Option("--disable-leader-election", "run without a Lease"),
+  flag("--kubeconfig <path>", "the cluster that holds the leader's Lease (the spoke)", asText),
+  flag("--namespace <name>", "the Lease's namespace (that of the pod or of the context)", asText),
+  flag("--leader-election-lease-duration <time>", "(15s)", asDuration(1)),
+  flag("--leader-election-renew-deadline <time>", "(10s)", asDuration(1)),
+  flag("--leader-election-retry-period <time>", "(2s)", asDuration(1)),
+  flag("--listen <[host]:port>", "serve /healthz, /readyz and /metrics over HTTP (off)", asAddress),
+  flag("--terminate-on-files <path>", "end when this file changes; may be repeated", asList),
+  flag("-v, --v <n>", `log level: from ${DEBUG_VERBOSITY}, debug (0)`, asInteger(0)),
+  // Upstream's deployments pass these. They have no effect.
+  flag("--hub-kubeconfig <path>", "", asText).hideHelp(),
+  flag("--hub-kubeconfig-dir <path>", "", asText).hideHelp(),
+];
+
+/** Rewrites Go's ways to write a flag that commander does not know. */
+function fromGoSpelling(arg: string): string[] {
+  if (arg === "--disable-leader-election=false") return [];
+  if (arg === "--disable-leader-election=true") return ["--disable-leader-election"];
+  return [arg.replace(/^-v=/, "--v=")];
+}
+
+function rateLimit(perSecond = 0, burst = DEFAULT_BURST): RateLimit | undefined {
+  return perSecond > 0 ? { perSecond, burst } : undefined;
+}
+
+function agentInvocation(flags: Flags): Invocation {
+  const clusterName = flags.spokeClusterName ?? flags.clusterName;
   if (!clusterName) throw new Error("--spoke-cluster-name is required. See --help.");
   if (!/^[a-z\d](?:[-a-z\d]{0,61}[a-z\d])?$/.test(clusterName))
     throw new Error(`--spoke-cluster-name must be a namespace's name, not "${clusterName}".`);
-  const driver = values["workload-source-driver"] ?? "kube";
-  if (driver !== "kube" && driver !== "mqtt")
-    throw new Error(`--workload-source-driver must be kube or mqtt, not "${driver}".`);
-  const codecs = values["cloudevents-client-codecs"] ?? "manifestbundle";
-  if (codecs !== "manifestbundle")
-    throw new Error(`--cloudevents-client-codecs must be manifestbundle, not "${codecs}".`);
   const leaderElection = {
-    kubeconfig: values.kubeconfig,
-    namespace: values.namespace,
-    leaseDurationMs: duration(values, "leader-election-lease-duration"),
-    renewDeadlineMs: duration(values, "leader-election-renew-deadline"),
-    retryPeriodMs: duration(values, "leader-election-retry-period"),
+    kubeconfig: flags.kubeconfig,
+    namespace: flags.namespace,
+    leaseDurationMs: flags.leaderElectionLeaseDuration,
+    renewDeadlineMs: flags.leaderElectionRenewDeadline,
+    retryPeriodMs: flags.leaderElectionRetryPeriod,
   };
   const options: AgentOptions = {
     clusterName,
-    spokeKubeconfig: values["spoke-kubeconfig"] || values.kubeconfig,
-    driver,
-    config: values["workload-source-config"] || "/spoke/hub-kubeconfig/kubeconfig",
-    agentId: values["agent-id"] || undefined,
-    clientId: values["cloudevents-client-id"] || undefined,
-    concurrency: integer("workload-agent-workers", 1),
-    statusIntervalMs: duration(values, "status-sync-interval"),
-    evictionGraceMs: duration(values, "appliedmanifestwork-eviction-grace-period", 0),
-    maxWatches: integer("max-feedback-watch", 0),
-    rawJsonFeedback: rawJsonGate(given["feature-gates"]),
-    maxRawJsonBytes: integer("max-json-raw-length", 0),
-    spokeRateLimit: rateLimit(values, "kube-api"),
-    hubRateLimit: rateLimit(values, "hub-kube-api"),
-    leaderElection: given["disable-leader-election"] ? undefined : leaderElection,
-    ...address(values.listen),
+    spokeKubeconfig: flags.spokeKubeconfig || flags.kubeconfig,
+    driver: flags.workloadSourceDriver ?? "kube",
+    config: flags.workloadSourceConfig || DEFAULT_SOURCE_CONFIG,
+    agentId: flags.agentId || undefined,
+    clientId: flags.cloudeventsClientId || undefined,
+    concurrency: flags.workloadAgentWorkers,
+    statusIntervalMs: flags.statusSyncInterval,
+    evictionGraceMs: flags.appliedmanifestworkEvictionGracePeriod,
+    maxWatches: flags.maxFeedbackWatch,
+    rawJsonFeedback: flags.featureGates?.get("RawFeedbackJsonString") ?? flags.featureGates?.get("AllAlpha") ?? false,
+    maxRawJsonBytes: flags.maxJsonRawLength,
+    spokeRateLimit: rateLimit(flags.kubeApiQps, flags.kubeApiBurst),
+    hubRateLimit: rateLimit(flags.hubKubeApiQps, flags.hubKubeApiBurst),
+    leaderElection: flags.disableLeaderElection ? undefined : leaderElection,
+    ...flags.listen,
   };
-  return { name: "agent", options, debug: (integer("v", 0) ?? 0) >= 4, terminateOn: given["terminate-on-files"] };
+  return {
+    name: "agent",
+    options,
+    debug: (flags.v ?? 0) >= DEBUG_VERBOSITY,
+    terminateOn: flags.terminateOnFiles ?? [],
+  };
+}
+
+function noSuchCommand(words: readonly string[]): Error {
+  return new Error(`The commands are "agent", "crds hub" and "crds spoke", not "${words.join(" ")}".`);
+}
+
+export function parseCommand(args: readonly string[]): Invocation {
+  let invocation: Invocation = { name: "help" };
+  const program = new Command("work-agent")
+    .description(
+      "Applies the ManifestWorks of an Open Cluster Management hub to a cluster, and reports their status. " +
+        "Defaults are in brackets.",
+    )
+    .configureHelp({ showGlobalOptions: true })
+    .helpCommand(false)
+    // Stray arguments get our own message, and every failure is thrown for `runCommand` to print.
+    .allowExcessArguments()
+    .configureOutput({ writeErr() {} })
+    .exitOverride();
+  for (const option of OPTIONS) program.addOption(option);
+  program
+    .command("agent", { isDefault: true })
+    .description("run the agent (the default)")
+    .action((_: unknown, command: Command) => {
+      if (command.args.length > 0) throw noSuchCommand(program.args);
+      invocation = agentInvocation(program.opts<Flags>());
+    });
+  program
+    .command("crds [hub|spoke]")
+    .description("print the CustomResourceDefinition that the hub or the spoke needs, for kubectl apply -f -")
+    .action((side: string | undefined, _: unknown, command: Command) => {
+      if (command.args.length > 1 || (side !== "hub" && side !== "spoke")) throw noSuchCommand(program.args);
+      invocation = { name: "crds", side };
+    });
+
+  try {
+    program.parse(args.flatMap(fromGoSpelling), { from: "user" });
+  } catch (error) {
+    if (!(error instanceof CommanderError)) throw error;
+    if (error.exitCode !== 0) throw new Error(error.message.replace(/^error: /, ""));
+  }
+  return invocation;
 }

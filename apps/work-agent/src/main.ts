@@ -1,13 +1,15 @@
 #!/usr/bin/env node
 import { unwatchFile, watchFile } from "node:fs";
 import { runCommand } from "@kubeloom/command";
-import { CRDS } from "./crds.ts";
-import { HELP, parseCommand } from "./flags.ts";
+import { parseCommand } from "./flags.ts";
 
 await runCommand("work-agent", async (signal) => {
   const command = parseCommand(process.argv.slice(2));
-  if (command.name === "help") return console.log(HELP);
-  if (command.name === "crds") return console.log(JSON.stringify(CRDS[command.side], undefined, 2));
+  if (command.name === "help") return;
+  if (command.name === "crds") {
+    const { CRDS } = await import("./crds.ts");
+    return console.log(JSON.stringify(CRDS[command.side], undefined, 2));
+  }
 
   const [{ pino }, { startAgent }] = await Promise.all([import("pino"), import("./agent.ts")]);
   // An error's other fields can hold what a server quoted from an object.

@@ -375,6 +375,10 @@ describe("the command", () => {
     ["--listen=8080", "--listen takes"],
     ["--spoke-cluster-name=a/b", "a namespace's name"],
     ["crds", "The commands are"],
+    ["agnet", "The commands are"],
+    ["--no-such-flag", "unknown option '--no-such-flag'"],
+    ["--agent-id", "--agent-id <id>' argument missing"],
+    ["--status-sync-interval=-1s", "must be a time"],
   ])("refuses %s", ([arg, message]) => expect(() => parseCommand(["--spoke-cluster-name=a", arg])).toThrow(message));
 
   test("reads flags as Go writes them", () => {
@@ -387,6 +391,28 @@ describe("the command", () => {
       spokeRateLimit: undefined,
       statusIntervalMs: 90_000,
     });
+  });
+
+  test.for(["-v=4", "-v 4", "--v=4", "agent --v 4"])("takes upstream's other flags, and %s for debug", (level) => {
+    const args = `${level} --spoke-cluster-name a --disable-leader-election=false --hub-kubeconfig=/x --hub-kubeconfig-dir /y
+      --feature-gates AllAlpha=true --feature-gates RawFeedbackJsonString=false --kube-api-qps -1 --listen [::1]:80
+      --terminate-on-files /a --terminate-on-files /b --leader-election-retry-period 500000us`;
+    expect(parseCommand(args.split(/\s+/))).toMatchObject({
+      debug: true,
+      terminateOn: ["/a", "/b"],
+      options: {
+        leaderElection: { retryPeriodMs: 500 },
+        rawJsonFeedback: false,
+        spokeRateLimit: undefined,
+        host: "::1",
+        port: 80,
+      },
+    });
+  });
+
+  test("does not take a flag for the value of the one before it", () => {
+    const args = ["--spoke-cluster-name=a", "--agent-id", "--disable-leader-election"];
+    expect(() => parseCommand(args)).toThrow("--agent-id needs a value");
   });
 
   test("holds back requests past its rate limit", async () => {

@@ -1,45 +1,13 @@
-import { parseArgs } from "node:util";
 import { integerFlag } from "@kubeloom/command";
+import { Command, CommanderError, Option } from "commander";
 
-export const USAGE = `The hub end of Open Cluster Management's CloudEvents link: sends ManifestWorks to agents over MQTT.
-
-Usage:
-  work-source serve --config FILE [--prune] [--resync-interval SECONDS] [--log-level LEVEL]
-  work-source apply -f FILE... [--cluster NAME]... [--wait]
-  work-source delete (NAME... --cluster NAME... | -f FILE...) [--wait] [--force]
-  work-source get [NAME...] [--cluster NAME]... [-l SELECTOR] [-o table|json|yaml]
-  work-source watch [NAME...] [--cluster NAME]... [-l SELECTOR] [-o table|json]
-
-Commands work on the database, also while serve runs. Serve sends what they save, records statuses and answers resyncs.
-Given --config, apply and delete also send at once, and watch also does the job of serve.
-
-Options:
-      --db FILE                  The SQLite database (default work-source.db)
-      --config FILE              The MQTT config, in upstream's format
-      --source-id ID             Default: the source in the config's topics, else the one in the database
-  -f, --filename FILE            YAML or JSON, a folder of such files, or - for standard input
-  -c, --cluster NAME             May be repeated. Default for a file: each work's metadata.namespace
-  -l, --selector SELECTOR        A label selector
-  -o, --output FORMAT
-      --wait                     Until the agents have applied, or deleted, the works
-      --timeout SECONDS          For sending and for --wait (default 60)
-      --force                    Forget the works now, without their agents' confirmation
-      --prune                    Delete from clusters the works of this source that the database has no record of
-      --resync-interval SECONDS  The longest time between resyncs (default 300)
-      --log-level LEVEL          debug, info, warn or error (default info)
-  -h, --help`;
-
-const COMMON = ["db", "config", "source-id"];
-const FLAGS = {
-  serve: ["prune", "resync-interval", "log-level"],
-  apply: ["filename", "cluster", "wait", "timeout"],
-  delete: ["filename", "cluster", "wait", "timeout", "force"],
-  get: ["cluster", "selector", "output"],
-  watch: ["cluster", "selector", "output"],
-};
+const COMMAND_NAMES = ["serve", "apply", "delete", "get", "watch"] as const;
+const DEFAULT_DB = "work-source.db";
+const DEFAULT_TIMEOUT_SECONDS = 60;
+const DEFAULT_RESYNC_SECONDS = 300;
 
 export interface Options {
-  readonly command: keyof typeof FLAGS;
+  readonly command: (typeof COMMAND_NAMES)[number];
   readonly names: readonly string[];
   readonly db: string;
   readonly config: string | undefined;
@@ -56,70 +24,183 @@ export interface Options {
   readonly logLevel: string;
 }
 
-function choice(flag: string, value: string | undefined, choices: readonly [string, ...string[]]): string {
-  if (value !== undefined && !choices.includes(value))
-    throw new Error(`--${flag} must be one of ${choices.join(", ")}, not "${value}".`);
-  return value ?? choices[0];
+/** The flags that were given, under commander's names for them. */
+interface Flags {
+  readonly db?: string;
+  readonly config?: string;
+  readonly sourceId?: string;
+  readonly filename?: string[];
+  readonly cluster?: string[];
+  readonly selector?: string;
+  readonly output?: string;
+  readonly wait?: boolean;
+  readonly timeout?: number;
+  readonly force?: boolean;
+  readonly prune?: boolean;
+  readonly resyncInterval?: number;
+  readonly logLevel?: string;
 }
 
-/** Undefined if help was asked for. */
-export function parseCommandLine(args: string[]): Options | undefined {
-  const { values, positionals } = parseArgs({
-    args,
-    allowPositionals: true,
-    options: {
-      db: { type: "string" },
-      config: { type: "string" },
-      "source-id": { type: "string" },
-      filename: { type: "string", short: "f", multiple: true },
-      cluster: { type: "string", short: "c", multiple: true },
-      selector: { type: "string", short: "l" },
-      output: { type: "string", short: "o" },
-      wait: { type: "boolean" },
-      timeout: { type: "string" },
-      force: { type: "boolean" },
-      prune: { type: "boolean" },
-      "resync-interval": { type: "string" },
-      "log-level": { type: "string" },
-      help: { type: "boolean", short: "h" },
-    },
+/** Turns the text of a flag into its value. `earlier` is its value so far, if the flag is repeated. */
+type Parser<T> = (text: string, flag: string, earlier: T | undefined) => T;
+
+const asText: Parser<string> = (text) => text;
+const asList: Parser<string[]> = (text, _, earlier = []) => [...earlier, text];
+const asSeconds: Parser<number | undefined> = (text, flag) => integerFlag(flag, text, { min: 1, max: 2_000_000 });
+
+function asOneOf(...choices: readonly string[]): Parser<string> {
+  return (text, flag) => {
+    if (!choices.includes(text)) throw new Error(`--${flag} must be one of ${choices.join(", ")}, not "${text}".`);
+    return text;
+  };
+}
+
+function valueFlag<T>(usage: string, help: string, parse: Parser<T>): Option {
+  const option = new Option(usage, help);
+  return option.argParser<T | undefined>((text, earlier) => {
+    if (text === "") throw new Error(`--${option.name()} must not be empty.`);
+    // Commander would take the next flag for the value that is missing.
+    if (/^-./.test(text)) throw new Error(`--${option.name()} needs a value, and "${text}" looks like a flag.`);
+    return parse(text, option.name(), earlier);
   });
-  if (values.help) return undefined;
-  const [name = "", ...names] = positionals;
-  if (!Object.hasOwn(FLAGS, name))
-    throw new Error(
-      `${name ? `"${name}" is not a command. ` : ""}Give one of ${Object.keys(FLAGS).join(", ")}, or --help.`,
+}
+
+/** Adds the flags that apply and delete share. */
+function withWriteFlags(command: Command, goal: string): Command {
+  return command
+    .addOption(
+      valueFlag(
+        "-f, --filename <file>",
+        "YAML or JSON, a folder of such files, or - for standard input; may be repeated",
+        asList,
+      ),
+    )
+    .addOption(
+      valueFlag("-c, --cluster <name>", "may be repeated (default for a file: each work's metadata.namespace)", asList),
+    )
+    .option("--wait", `wait until the agents have ${goal} the works`)
+    .addOption(
+      valueFlag("--timeout <seconds>", `for sending and for --wait (default: ${DEFAULT_TIMEOUT_SECONDS})`, asSeconds),
     );
-  const command = name as Options["command"];
-  for (const [flag, value] of Object.entries(values)) {
-    if (![...COMMON, ...FLAGS[command]].includes(flag)) throw new Error(`${command} does not take --${flag}.`);
-    if ([value].flat().includes("")) throw new Error(`--${flag} must not be empty.`);
-  }
-  const { filename: files = [], cluster: clusters = [] } = values;
+}
+
+/** Adds the arguments and flags that get and watch share. */
+function withReadFlags(command: Command, ...formats: readonly string[]): Command {
+  return command
+    .argument("[names...]")
+    .addOption(valueFlag("-c, --cluster <name>", "may be repeated (default: all)", asList))
+    .addOption(valueFlag("-l, --selector <selector>", "a label selector", asText))
+    .addOption(valueFlag("-o, --output <format>", `${formats.join(", ")} (default: table)`, asOneOf(...formats)));
+}
+
+function createProgram(): Command {
+  const program = new Command("work-source")
+    .description(
+      "The hub end of Open Cluster Management's CloudEvents link: sends ManifestWorks to agents over MQTT.\n\n" +
+        "Commands work on the database, also while serve runs. " +
+        "Given --config, apply and delete also send at once, and watch also does the job of serve.",
+    )
+    .addOption(valueFlag("--db <file>", `the SQLite database (default: ${DEFAULT_DB})`, asText))
+    .addOption(valueFlag("--config <file>", "the MQTT config, in upstream's format", asText))
+    .addOption(
+      valueFlag(
+        "--source-id <id>",
+        "(default: the source in the config's topics, else the one in the database)",
+        asText,
+      ),
+    )
+    .configureHelp({ showGlobalOptions: true })
+    .helpCommand(false)
+    .addHelpText("after", "\nEach command has its own --help.")
+    // Stray arguments get our own message, and every failure is thrown for `runCommand` to print.
+    .allowExcessArguments()
+    .configureOutput({ writeErr() {} })
+    .exitOverride();
+
+  program
+    .command("serve")
+    .description("send what other commands save, record statuses and answer resyncs; needs --config")
+    .option("--prune", "delete from clusters the works of this source that the database has no record of")
+    .addOption(
+      valueFlag(
+        "--resync-interval <seconds>",
+        `the longest time between resyncs (default: ${DEFAULT_RESYNC_SECONDS})`,
+        asSeconds,
+      ),
+    )
+    .addOption(
+      valueFlag(
+        "--log-level <level>",
+        "debug, info, warn or error (default: info)",
+        asOneOf("info", "debug", "warn", "error"),
+      ),
+    );
+  withWriteFlags(program.command("apply"), "applied").description("create or replace the works in the files");
+  withWriteFlags(program.command("delete"), "deleted")
+    .description("delete works, by name and --cluster, or by file")
+    .argument("[names...]")
+    .option("--force", "forget the works now, without their agents' confirmation");
+  withReadFlags(program.command("get"), "table", "json", "yaml").description("print works and their statuses");
+  withReadFlags(program.command("watch"), "table", "json").description("print works, and then each change");
+  return program;
+}
+
+function optionsOf(command: Options["command"], names: readonly string[], flags: Flags): Options {
+  const { filename: files = [], cluster: clusters = [] } = flags;
   if (names.length > 0 && (command === "serve" || command === "apply" || files.length > 0))
     throw new Error(`${command} does not take "${names[0]}" here. Each file needs its own -f.`);
-  if (command === "serve" && !values.config) throw new Error("serve needs --config.");
+  if (command === "serve" && !flags.config) throw new Error("serve needs --config.");
   if (command === "apply" && files.length === 0) throw new Error("apply needs -f FILE.");
   if (command === "delete" && files.length === 0 && (names.length === 0 || clusters.length === 0))
     throw new Error("delete needs names and --cluster, or -f FILE.");
-  if (values.force && values.wait)
+  if (flags.force && flags.wait)
     throw new Error("--force gives up on the agents' confirmation, so there is none to --wait for.");
-  const seconds = { min: 1, max: 2_000_000 };
   return {
     command,
     names: [...new Set(names)],
-    db: values.db ?? "work-source.db",
-    config: values.config,
-    sourceId: values["source-id"],
+    db: flags.db ?? DEFAULT_DB,
+    config: flags.config,
+    sourceId: flags.sourceId,
     files,
     clusters: [...new Set(clusters)],
-    selector: values.selector,
-    output: choice("output", values.output, command === "get" ? ["table", "json", "yaml"] : ["table", "json"]),
-    wait: values.wait ?? false,
-    timeoutMs: 1000 * (integerFlag("timeout", values.timeout, seconds) ?? 60),
-    force: values.force ?? false,
-    prune: values.prune ?? false,
-    resyncMs: 1000 * (integerFlag("resync-interval", values["resync-interval"], seconds) ?? 300),
-    logLevel: choice("log-level", values["log-level"], ["info", "debug", "warn", "error"]),
+    selector: flags.selector,
+    output: flags.output ?? "table",
+    wait: flags.wait ?? false,
+    timeoutMs: 1000 * (flags.timeout ?? DEFAULT_TIMEOUT_SECONDS),
+    force: flags.force ?? false,
+    prune: flags.prune ?? false,
+    resyncMs: 1000 * (flags.resyncInterval ?? DEFAULT_RESYNC_SECONDS),
+    logLevel: flags.logLevel ?? "info",
   };
+}
+
+function explain(error: CommanderError, program: Command): string {
+  const advice = `Give one of ${COMMAND_NAMES.join(", ")}, or --help.`;
+  switch (error.code) {
+    // Commander's answer to a missing command is its whole help.
+    case "commander.help":
+      return advice;
+    case "commander.unknownCommand":
+      return `"${program.args[0]}" is not a command. ${advice}`;
+    default:
+      return error.message.replace(/^error: /, "");
+  }
+}
+
+/** Undefined if help was asked for, and has been printed. */
+export function parseCommandLine(args: readonly string[]): Options | undefined {
+  const program = createProgram();
+  let options: Options | undefined;
+  for (const command of program.commands) {
+    command.action(() => {
+      options = optionsOf(command.name() as Options["command"], command.args, command.optsWithGlobals<Flags>());
+    });
+  }
+  try {
+    program.parse(args, { from: "user" });
+  } catch (error) {
+    if (!(error instanceof CommanderError)) throw error;
+    if (error.exitCode !== 0) throw new Error(explain(error, program));
+  }
+  return options;
 }

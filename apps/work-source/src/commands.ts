@@ -5,7 +5,7 @@ import { joinKey, matcher, objectKey, splitKey } from "@kubeloom/indexer";
 import type { ManifestWork } from "@kubeloom/manifest-work";
 import type { Options } from "./command-line.ts";
 import type { Scope } from "./database.ts";
-import { follow, withSource, type Source } from "./hub.ts";
+import { follow, withSource, type WorkSource } from "./hub.ts";
 import { columns, conditionOf, HEADER, printable, rowOf } from "./output.ts";
 
 type Command = (options: Options, signal: AbortSignal) => Promise<void>;
@@ -17,7 +17,7 @@ async function worksIn({ files, clusters }: Options): Promise<ManifestWork[]> {
 interface Change {
   readonly keys: readonly string[];
   /** Saves it, and returns a line for each work. */
-  readonly write: (source: Source) => string[];
+  readonly write: (source: WorkSource) => string[];
   /** What `--wait` waits for. */
   readonly goal: string;
   readonly reached: (work: ManifestWork | undefined) => boolean;
@@ -52,12 +52,12 @@ async function carryOut(options: Options, signal: AbortSignal, { keys, write, go
         throw new Error(`Saved, but not sent; "work-source serve" will keep trying. ${messageOf(cause)}`);
       }
       let left = options.wait ? keys : [];
+      const allReached = (): boolean => {
+        left = left.filter((key) => !reached(source.store.get(key)));
+        return left.length === 0;
+      };
       try {
-        await follow(
-          source,
-          deadline,
-          () => (left = left.filter((key) => !reached(source.store.get(key)))).length === 0,
-        );
+        await follow(source, deadline, allReached);
       } catch (error) {
         if (!deadline.aborted) throw error;
         const more = left.length > 1 ? ` and ${left.length - 1} more` : "";
@@ -77,7 +77,10 @@ const apply: Command = async (options, signal) => {
   });
 };
 
-/** An agent orphans objects when it applies a work, and a delete carries no spec. */
+/**
+ * Whether a work may have orphaning rules that its agent does not know yet. A delete carries no spec, so the agent would
+ * go by an earlier version.
+ */
 function orphaningIsUnapplied(work: ManifestWork | undefined): boolean {
   const policy = work?.spec?.deleteOption?.propagationPolicy ?? "Foreground";
   if (!work || policy === "Foreground" || work.metadata?.deletionTimestamp) return false;
@@ -112,7 +115,7 @@ function chosen({ clusters, names, selector }: Options): (work: ManifestWork) =>
   return (work) => among(clusters, work.metadata?.namespace) && among(names, work.metadata?.name) && labelled(work);
 }
 
-function row(source: Source, work: ManifestWork): string[] {
+function row(source: WorkSource, work: ManifestWork): string[] {
   return rowOf(work, source.isPending(work.metadata!.uid!));
 }
 
@@ -129,17 +132,12 @@ const get: Command = (options) => {
       .sort((a, b) => (objectKey(a) < objectKey(b) ? -1 : 1));
     if (output === "table") return console.log(columns()([HEADER, ...works.map((work) => row(source, work))]));
     const items = works.map(printable);
-    const value = (names.length === 1 && clusters.length === 1 && items[0]) || {
-      apiVersion: "v1",
-      kind: "List",
-      items,
-    };
-    if (output === "json") console.log(JSON.stringify(value, undefined, 2));
+    const namesOneWork = names.length === 1 && clusters.length === 1 && items.length > 0;
+    const value = namesOneWork ? items[0] : { apiVersion: "v1", kind: "List", items };
+    if (output === "json") return console.log(JSON.stringify(value, undefined, 2));
+    const { stringify } = await import("yaml");
     // Quoted so that readers of YAML 1.1, such as kubectl, and of 1.2 get the same.
-    else
-      process.stdout.write(
-        (await import("yaml")).stringify(value, { compat: "yaml-1.1", aliasDuplicateObjects: false }),
-      );
+    process.stdout.write(stringify(value, { compat: "yaml-1.1", aliasDuplicateObjects: false }));
   });
 };
 
@@ -174,11 +172,10 @@ const serve: Command = async (options, signal) => {
     {
       prune,
       resyncMs,
-      onDrop: ({ message, ...drop }) =>
-        logger[drop.reason === "duplicate" || drop.reason === "stale" ? "info" : "warn"](
-          drop,
-          `Dropped an event: ${message}`,
-        ),
+      onDrop({ message, ...drop }) {
+        const level = drop.reason === "duplicate" || drop.reason === "stale" ? "info" : "warn";
+        logger[level](drop, `Dropped an event: ${message}`);
+      },
       onError: (error) => logger.error(messageOf(error)),
       onStatus({ state }) {
         if (state === "connected") logger.info("Connected to the broker");

@@ -4,7 +4,7 @@ import { messageOf, parseJson } from "@kubeloom/client/internal";
 import type { Journal, SourceRecord } from "@kubeloom/cloudevents-store";
 import type { ManifestWork } from "@kubeloom/manifest-work";
 
-/** "klws". */
+/** "klws" in ASCII. It marks a SQLite file as one of ours. */
 const APPLICATION_ID = 0x6b6c7773;
 const SCHEMA_VERSION = 1;
 const SCHEMA = `
@@ -64,7 +64,8 @@ export class Database {
       throw new Error(`The new database ${file} needs a source: give --config or --source-id.`);
     let db;
     try {
-      this.#db = db = openFile(file);
+      db = openFile(file);
+      this.#db = db;
       db.exec("PRAGMA busy_timeout = 30000");
       if (this.#isEmpty() && create && sourceId) this.#initialise(sourceId);
       if (this.#pragma("application_id") !== APPLICATION_ID) throw new Error("it was not made by work-source");
@@ -73,7 +74,7 @@ export class Database {
         throw new Error(`it has schema version ${version}, and this program reads ${SCHEMA_VERSION}`);
       db.exec(`PRAGMA journal_mode = WAL; PRAGMA synchronous = ${durable ? "FULL" : "NORMAL"}`);
       this.sourceId = db.prepare("SELECT id FROM source").get()?.id as string;
-      if ((sourceId ?? this.sourceId) !== this.sourceId)
+      if (sourceId !== undefined && sourceId !== this.sourceId)
         throw new Error(`it belongs to the source "${this.sourceId}", not "${sourceId}"`);
     } catch (cause) {
       db?.close();
@@ -117,13 +118,18 @@ export class Database {
     const inScope = limits.map(([column]) => `AND ${column} IN (SELECT value FROM json_each(?))`).join(" ");
     const select = (revision: string): StatementSync =>
       db.prepare(`SELECT revision, id, acknowledged, removed_at, object FROM works WHERE ${revision} > ? ${inScope}`);
-    // The first read is best served by an index on the scope, and later ones by the revision. "+" rules the latter out.
-    const [selectAll, selectNew] = [select("+revision"), select("revision")];
+    // The first read is best served by an index on the scope, and later ones by the revision. A unary plus keeps SQLite
+    // from searching by a column.
+    const selectAll = select("+revision");
+    const selectNew = select("revision");
     const latest = db.prepare("SELECT max(revision) AS revision FROM works");
     const insert = db.prepare(
       "INSERT OR REPLACE INTO works (id, cluster, name, acknowledged, removed_at, object) VALUES (?, ?, ?, ?, ?, ?)",
     );
-    let [seen, written] = [0, 0];
+    /** The highest revision that this journal has read or written. */
+    let seen = 0;
+    /** The last revision that the current transaction wrote. It counts as seen only once that is committed. */
+    let written = 0;
 
     return {
       read(): SourceRecord<ManifestWork>[] {

@@ -7,7 +7,7 @@ import { Database, type Scope } from "./database.ts";
 
 const POLL_MS = 100;
 
-export type Source = CloudEventsSource<ManifestWork>;
+export type WorkSource = CloudEventsSource<ManifestWork>;
 
 interface Settings extends Omit<SourceOptions<ManifestWork>, "id" | "codec" | "transport" | "journal"> {
   /** The works to load, given the source's id. Only a source that loads all may answer a resync. */
@@ -28,7 +28,7 @@ async function transportOf({ config, sourceId }: Options): Promise<Transport | u
 export async function withSource(
   options: Options,
   { scope, ...settings }: Settings,
-  work: (source: Source) => Promise<void>,
+  work: (source: WorkSource) => Promise<void>,
 ): Promise<void> {
   const { command, db } = options;
   const transport = await transportOf(options);
@@ -55,7 +55,11 @@ export async function withSource(
 }
 
 /** Takes in the writes of other processes until `done`. Rejects when the signal aborts. */
-export async function follow(source: Source, signal: AbortSignal, done: () => boolean = () => false): Promise<void> {
+export async function follow(
+  source: WorkSource,
+  signal: AbortSignal,
+  done: () => boolean = () => false,
+): Promise<void> {
   while (!done()) {
     await sleep(POLL_MS, signal);
     source.refresh();

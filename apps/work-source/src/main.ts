@@ -1,10 +1,10 @@
 #!/usr/bin/env node
 import { runCommand } from "@kubeloom/command";
-import { parseCommandLine, USAGE } from "./command-line.ts";
+import { parseCommandLine } from "./command-line.ts";
 
 await runCommand("work-source", async (signal) => {
   const options = parseCommandLine(process.argv.slice(2));
-  if (!options) return console.log(USAGE);
+  if (!options) return;
   const commands = await import("./commands.ts");
   await commands.COMMANDS[options.command](options, signal);
 });

@@ -1,24 +1,30 @@
 import { parseJson } from "@kubeloom/client/internal";
 import type { ManifestWork } from "@kubeloom/manifest-work";
 
+const MIN_COLUMN_WIDTH = 9;
+
 export const HEADER = ["CLUSTER", "NAME", "VERSION", "STATE", "APPLIED", "AVAILABLE"];
 
 /** A condition's status, if it is about the work's latest version. */
 export function conditionOf({ metadata, status }: ManifestWork, type: string): string | undefined {
   const condition = status?.conditions?.find((each) => each.type === type);
   if (condition?.observedGeneration !== metadata?.generation) return undefined;
-  // An agent wrote it, and it is on its way to a terminal.
+  // Any other text is not passed on: an agent wrote it, and it could hold escape sequences for the terminal.
   return condition?.status === "True" || condition?.status === "False" ? condition.status : "Unknown";
 }
 
+function stateOf(work: ManifestWork, pending: boolean): string {
+  if (work.metadata?.deletionTimestamp) return "Deleting";
+  return pending ? "Pending" : "Delivered";
+}
+
 export function rowOf(work: ManifestWork, pending: boolean): string[] {
-  const { namespace = "", name = "", generation, deletionTimestamp } = work.metadata!;
-  const state = deletionTimestamp ? "Deleting" : pending ? "Pending" : "Delivered";
+  const { namespace = "", name = "", generation } = work.metadata!;
   return [
     namespace,
     name,
     String(generation),
-    state,
+    stateOf(work, pending),
     conditionOf(work, "Applied") ?? "-",
     conditionOf(work, "Available") ?? "-",
   ];
@@ -28,7 +34,9 @@ export function rowOf(work: ManifestWork, pending: boolean): string[] {
 export function columns(): (rows: readonly (readonly string[])[]) => string {
   const widths: number[] = [];
   return (rows) => {
-    for (const row of rows) row.forEach((cell, at) => (widths[at] = Math.max(widths[at] ?? 9, cell.length)));
+    for (const row of rows) {
+      for (const [at, cell] of row.entries()) widths[at] = Math.max(widths[at] ?? MIN_COLUMN_WIDTH, cell.length);
+    }
     return rows
       .map((row) =>
         row

@@ -1,5 +1,5 @@
 import type { Unstructured } from "@kubeloom/client";
-import { messageOf } from "@kubeloom/client/internal";
+import { isObject, messageOf } from "@kubeloom/client/internal";
 import { manifestWorkCodec } from "@kubeloom/cloudevents-store";
 import { checkResource } from "@kubeloom/cloudevents-store/internal";
 import { objectKey } from "@kubeloom/indexer";
@@ -9,6 +9,7 @@ import { readDocuments, type Located } from "./documents.ts";
 const { apiVersion: API_VERSION, kind: KIND } = manifestWorkCodec;
 const FIELDS = ["apiVersion", "kind", "metadata", "spec", "status"];
 
+/** The items of a List, or else the document itself. */
 function unwrap({ where, value }: Located): Located[] {
   const { kind, items } = (value ?? {}) as Unstructured;
   if (kind !== "List" && kind !== `${KIND}List`) return [{ where, value }];
@@ -18,8 +19,7 @@ function unwrap({ where, value }: Located): Located[] {
 
 /** The work, once for each cluster that it is for. */
 function worksOf(value: unknown, clusters: readonly string[]): ManifestWork[] {
-  if (typeof value !== "object" || value === null || Array.isArray(value))
-    throw new Error(`The content must be a ${KIND} or a List.`);
+  if (!isObject(value)) throw new Error(`The content must be a ${KIND} or a List.`);
   const work = value as Unstructured;
   if (work.kind !== KIND)
     throw new Error(`kind must be ${KIND}. Other objects go under spec.workload.manifests of one.`);

@@ -142,10 +142,24 @@ test("with the broker down, apply saves and says so; delete waits for orphaning 
 test.each([
   [["frobnicate"], "is not a command"],
   [["serve"], "serve needs --config"],
-  [["get", "--force"], "get does not take --force"],
+  [[], "Give one of serve"],
+  [["get", "--force"], "unknown option '--force'"],
+  [["get", "--cluster"], "--cluster <name>' argument missing"],
+  [["get", "--selector="], "--selector must not be empty"],
+  [["apply", "-f", "--wait"], "--filename needs a value"],
+  [["apply", "-f", "a.yaml", "b.yaml"], "Each file needs its own -f"],
+  [["apply", "-f", "a.yaml", "--timeout", "soon"], "--timeout must be a whole number"],
+  [["watch", "-o", "yaml"], "--output must be one of table, json,"],
   [["get"], "There is no database"],
 ])("%j fails with one line", async (args, message) => {
   expect(await run(...args)).toEqual([1, expect.stringMatching(new RegExp(`^work-source: .*${message}.*\n$`))]);
+});
+
+test.each([
+  [["--help"], /^Usage: work-source .*serve.*watch/s],
+  [["delete", "-h"], /^Usage: work-source delete .*--force.*--db/s],
+])("%j prints help", async (args, help) => {
+  expect(await run(...args)).toEqual([0, expect.stringMatching(help)]);
 });
 
 test("a database of another source, schema version or program is refused and left alone", async () => {

@@ -35,6 +35,11 @@ test("several documents, with a BOM, CRLF, comments and empty ones, give what a 
   expect(await read(JSON.stringify({ apiVersion: "v1", kind: "List", items: works }, undefined, "\t"))).toEqual(works);
 });
 
+test("UTF-16 with a byte-order mark, as PowerShell writes it, gives the same works", async () => {
+  const text = yaml("a", "        data: café");
+  expect(await read(Buffer.from(`\ufeff${text}`, "utf16le"))).toEqual(await read(text));
+});
+
 test("values mean what they mean to kubectl", async () => {
   const values =
     "{<<: {merged: 1}, mode: 0644, new: 0o644, flag: yes, day: 2026-01-01, port: 22:22, size: 1e3, half: .5, dot: ., version: 1.2.3, word: e5}";
@@ -83,7 +88,9 @@ test.each([
   [yaml("a", "        data: *hunter2"), "alias"],
   [yaml("a", `        data: ${"x".repeat(520_000)}`), "the limit is 512000"],
   [`${yaml("a")}---\n${yaml("a")}`, "line 13: metadata.name repeats"],
-  [Buffer.from(`\ufeff${yaml("a")}`, "utf16le"), "Save it as UTF-8"],
+  [yaml("a", "        data: &hunter2 [*hunter2]"), "alias"],
+  [Buffer.from(yaml("a"), "utf16le"), "save it as UTF-8"],
+  [Buffer.from(yaml("a", "        data: café"), "latin1"), "save it as UTF-8"],
 ])("a bad file is named, with its fault and none of its values (%#)", async (content, fault) => {
   const { message } = await read(content).catch((error) => error);
   expect(message).toContain(fault);
