@@ -480,6 +480,9 @@ importers:
       '@kubeloom/testing':
         specifier: workspace:^
         version: link:../../packages/testing
+      '@kubernetes/client-node':
+        specifier: 2.0.2
+        version: 2.0.2(bare-buffer@3.7.4)(supports-color@7.2.0)
       yaml:
         specifier: ^2.9.1
         version: 2.9.1

@@ -80,7 +80,7 @@ export class WorkController extends Controller {
       onChange: (key) => this.trigger(key, { priority: 1 }),
       onFallback: ({ reason, path, error: err }) => logger.error({ reason, path, err }, "Polling instead of watching"),
     });
-    const reconciler = (this.#reconciler = new Reconciler({
+    const reconciler = new Reconciler({
       spoke: this.#spoke,
       records: this.pool!.lease(RECORDS),
       reader,
@@ -91,7 +91,8 @@ export class WorkController extends Controller {
       reapplyIntervalMs: settings.reapplyIntervalMs ?? 240_000,
       evictionGraceMs: settings.evictionGraceMs ?? 3_600_000,
       logger,
-    }));
+    });
+    this.#reconciler = reconciler;
     this.watch(driver.works, (work) => reconciler.keyOf(work.metadata!.name!), { filter: workChanged });
     await super.run(options).finally(() => reader.stop());
   }

@@ -3,7 +3,7 @@ import type { DeleteOption, ManifestConfig, ResourceIdentifier, ResourceMeta } f
 export type Config = Omit<ManifestConfig, "resourceIdentifier">;
 
 /** `*` stands for any run of characters. */
-function fits(text: string, pattern: string): boolean {
+function matchesWildcard(text: string, pattern: string): boolean {
   if (!pattern.includes("*")) return text === pattern;
   const [head = "", ...middle] = pattern.split("*");
   const tail = middle.pop()!;
@@ -36,8 +36,8 @@ export function configFinder(configs: readonly ManifestConfig[] = []): (meta: Re
         ({ resourceIdentifier: { group = "", resource, namespace = "", name } }) =>
           group === meta.group &&
           resource === meta.resource &&
-          fits(meta.namespace, namespace) &&
-          fits(meta.name, name),
+          matchesWildcard(meta.namespace, namespace) &&
+          matchesWildcard(meta.name, name),
       );
     const config = {
       updateStrategy: matching.find((each) => each.updateStrategy)?.updateStrategy,
@@ -53,7 +53,8 @@ export function configFinder(configs: readonly ManifestConfig[] = []): (meta: Re
 /** Tells whether an object is to be deleted with its work. */
 export function ownershipTest(option: DeleteOption | undefined): (object: ResourceIdentifier) => boolean {
   const policy = option?.propagationPolicy;
-  if (policy === "Orphan" || policy === "Foreground") return () => policy === "Foreground";
+  if (policy === "Foreground") return () => true;
+  if (policy === "Orphan") return () => false;
   const orphans = new Set(option?.selectivelyOrphans?.orphaningRules?.map(identityOf));
   return (object) => !orphans.has(identityOf(object));
 }

@@ -46,13 +46,15 @@ export interface ReconcilerParts {
 interface Progress {
   /** The parts of the work whose change starts afresh. */
   readonly version: readonly unknown[];
+  /** Why the work cannot be applied at all, if so. */
   readonly refusal: string | undefined;
   readonly configFor: (meta: ResourceMeta) => Config;
   pass?: Pass;
-  /** Until the record matches it. */
+  /** What the record is to list. It is cleared once the record does. */
   inventory?: Inventory | undefined;
+  /** The record that the last apply was made under. Under any other, the work is applied again. */
   recordUid?: string | undefined;
-  /** By `performance.now()`. */
+  /** When the next apply and the next poll are due, by `performance.now()`. */
   applyAt: number;
   pollAt: number;
   applyFailures: number;
@@ -65,7 +67,7 @@ export class Reconciler {
   readonly #parts: ReconcilerParts;
   readonly #progress = new Map<string, Progress>();
   /** How often in a row a key has found objects that are not gone yet. */
-  readonly #waits = new Map<string, number>();
+  readonly #removalChecks = new Map<string, number>();
 
   constructor(parts: ReconcilerParts) {
     this.#parts = parts;
@@ -84,13 +86,19 @@ export class Reconciler {
     if (work && !record?.metadata?.deletionTimestamp) return this.#maintain(key, work, record, signal);
 
     this.#forget(key);
-    if (!record || (!work && record.spec?.agentID !== agentId)) return void this.#waits.delete(key);
-    if (record.metadata?.deletionTimestamp)
-      return this.#after(key, await retireRecord(spoke, record, work?.spec?.deleteOption, signal));
+    if (!record || (!work && record.spec?.agentID !== agentId)) {
+      this.#removalChecks.delete(key);
+      return;
+    }
+    if (record.metadata?.deletionTimestamp) {
+      const gone = await retireRecord(spoke, record, work?.spec?.deleteOption, signal);
+      return this.#requeueUnlessGone(key, gone);
+    }
     const { evictionGraceMs } = this.#parts;
     const stray = new WorkRecord(spoke, record, signal);
     if (evictionGraceMs >= NEVER_MS) return stray.setEvictionStart(undefined);
-    const superseded = this.#progress.get(this.keyOf(record.spec.manifestWorkName))?.pass?.outcomes !== undefined;
+    const namesake = this.#progress.get(this.keyOf(record.spec.manifestWorkName));
+    const superseded = namesake?.pass?.outcomes !== undefined;
     return { requeueAfterMs: await evict(stray, driver, { graceMs: evictionGraceMs, superseded }, signal) };
   }
 
@@ -100,11 +108,14 @@ export class Reconciler {
   }
 
   /** When to look again for objects that are on their way out. */
-  #after(key: string, gone: boolean): { requeueAfterMs: number } | undefined {
-    if (gone) return void this.#waits.delete(key);
-    const waits = (this.#waits.get(key) ?? 0) + 1;
-    this.#waits.set(key, waits);
-    return { requeueAfterMs: removalBackoff(waits, key) };
+  #requeueUnlessGone(key: string, gone: boolean): { requeueAfterMs: number } | undefined {
+    if (gone) {
+      this.#removalChecks.delete(key);
+      return undefined;
+    }
+    const checks = (this.#removalChecks.get(key) ?? 0) + 1;
+    this.#removalChecks.set(key, checks);
+    return { requeueAfterMs: removalBackoff(checks, key) };
   }
 
   #progressOf(key: string, work: ManifestWork): Progress {
@@ -138,8 +149,8 @@ export class Reconciler {
     if (record) {
       if (!findCondition(work.status?.conditions, "Deleting")) current = await report(work);
       const gone = await retireRecord(spoke, record, work.spec?.deleteOption, signal);
-      current &&= await report(current);
-      if (!gone) return this.#after(key, false);
+      if (current) current = await report(current);
+      if (!gone) return this.#requeueUnlessGone(key, false);
     }
     if (current) await driver.finishDeletion(current, { signal });
   }
@@ -173,11 +184,7 @@ export class Reconciler {
     }
 
     // The record goes first, so that `Applied` means listed and pruned. If that fails, the status is still written.
-    const { inventory } = progress;
-    const [settled] = await Promise.allSettled([
-      !record || !inventory || settleRecord(spoke, record, inventory.wanted, inventory.fateOf, signal),
-    ]);
-    if (settled.status === "fulfilled" && settled.value) progress.inventory = undefined;
+    const [settled] = await Promise.allSettled([this.#settle(record, progress, signal)]);
 
     const { pollAt } = progress;
     const poll = readings !== undefined || performance.now() >= pollAt;
@@ -193,8 +200,20 @@ export class Reconciler {
 
     if (settled.status === "rejected") throw settled.reason;
     const nextAt = Math.min(progress.pollAt, complete || progress.refusal ? Infinity : progress.applyAt);
-    const removalMs = this.#after(key, settled.value)?.requeueAfterMs ?? Infinity;
-    return { requeueAfterMs: Math.min(removalMs, Math.max(1, Math.ceil(nextAt - performance.now()))) };
+    const removalMs = this.#requeueUnlessGone(key, settled.value)?.requeueAfterMs ?? Infinity;
+    const nextMs = Math.max(1, Math.ceil(nextAt - performance.now()));
+    return { requeueAfterMs: Math.min(removalMs, nextMs) };
+  }
+
+  /** Makes the record list what the last apply left. Resolves to whether all that is to be removed is gone. */
+  async #settle(record: WorkRecord | undefined, progress: Progress, signal: AbortSignal): Promise<boolean> {
+    if (record && progress.inventory) {
+      const { wanted, fateOf } = progress.inventory;
+      const allGone = await settleRecord(this.#parts.spoke, record, wanted, fateOf, signal);
+      if (!allGone) return false;
+    }
+    progress.inventory = undefined;
+    return true;
   }
 
   async #apply(

@@ -71,13 +71,10 @@ test("answers a recorded create as upstream's agent did, from the leader only, a
   const [{ topic, payload, properties }] = messages;
   await client.publishAsync(topic, payload, { qos: 1, properties });
   const comparable = (status) =>
-    JSON.parse(JSON.stringify(status), (key, value) =>
-      key === "lastTransitionTime"
-        ? undefined
-        : key === "conditions"
-          ? value.toSorted((a, b) => a.type.localeCompare(b.type))
-          : value,
-    );
+    JSON.parse(JSON.stringify(status), (key, value) => {
+      if (key === "lastTransitionTime") return undefined;
+      return key === "conditions" ? value.toSorted((a, b) => a.type.localeCompare(b.type)) : value;
+    });
   await expect.poll(() => comparable(heard.at(-1))).toEqual(comparable(JSON.parse(messages.at(-1).payload)));
   expect(await items(RECORDS)).toMatchObject([
     { metadata: { name: `${leader.hubHash}-id-p1`, labels: appliedManifestWork.metadata.labels } },
@@ -118,7 +115,10 @@ test(
       onTestFinished(() => child.stop());
       return child;
     };
-    const connected = async (child) => (await child.until(() => child.output().includes("Connected")), child);
+    const connected = async (child) => {
+      await child.until(() => child.output().includes("Connected"));
+      return child;
+    };
     const [hub, spoke] = [await configWith("hub"), await configWith("spoke")];
     const source = (...args) => start("work-source", "--db", join(cluster.directory, "works.db"), ...args);
     const command = async (...args) => {

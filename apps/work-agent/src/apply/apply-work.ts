@@ -39,7 +39,7 @@ export async function applyWork(
       .map(({ resourceMeta }) => identityOf(resourceMeta)),
   );
 
-  const claim = claimer(client, record, targets, work.spec?.executor === undefined, signal);
+  const claim = claimer(client, record, targets, { lookAhead: work.spec?.executor === undefined, signal });
 
   const applyOne = async (target: Target): Promise<Unstructured | undefined> => {
     const { meta } = target;
@@ -62,7 +62,8 @@ export async function applyWork(
   for (const target of inApplyOrder(targets)) {
     const { meta } = target;
     try {
-      const object = (objects[meta.ordinal] = await applyOne(target));
+      const object = await applyOne(target);
+      objects[meta.ordinal] = object;
       outcomes[meta.ordinal] = { meta, version: object && versionOf(object) };
     } catch (error) {
       signal.throwIfAborted();

@@ -1,10 +1,10 @@
 import { createHash } from "node:crypto";
 import { edit, type Unstructured } from "@kubeloom/client";
-import { messageOf } from "@kubeloom/client/internal";
+import { messageOf, type JsonObject } from "@kubeloom/client/internal";
 import type { IgnoreField } from "@kubeloom/manifest-work";
-import { fieldOf, goPrint, isFields, type Fields } from "../json.ts";
+import { deleteField, fieldOf, goPrint } from "../json.ts";
 import { jqDelete } from "../query/jq.ts";
-import { jsonPath } from "../query/jsonpath.ts";
+import { IndexOutOfBounds, jsonPath } from "../query/jsonpath.ts";
 import { withTimeLimit } from "../query/time-limit.ts";
 import { InvalidManifest } from "./targets.ts";
 
@@ -12,7 +12,8 @@ export const SPEC_HASH = "open-cluster-management.io/config-spec-hash";
 
 export class IgnoreFieldError extends InvalidManifest {}
 
-function removeByPath(object: Fields, path: string): void {
+function removeByPath(object: JsonObject, path: string): void {
+  // Splits at the last dot that is not escaped.
   const [, parent, key] = /^(.*)(?<!\\)\.((?:\\.|[^.[\]\\])+)$/s.exec(path) ?? [];
   if (parent === undefined || !key || key === "*") throw new Error("the path must end in the name of a field");
   const find = jsonPath(parent);
@@ -21,20 +22,19 @@ function removeByPath(object: Fields, path: string): void {
     parents = find(object);
   } catch (error) {
     // An item that is not there has no field to ignore.
-    if (!messageOf(error).startsWith("array index out of bounds")) throw error;
+    if (!(error instanceof IndexOutOfBounds)) throw error;
   }
-  for (const each of parents) if (isFields(each)) delete each[key.replaceAll("\\", "")];
+  for (const each of parents) deleteField(each, key.replaceAll("\\", ""));
 }
 
-function removeByPointer(object: Fields, pointer: string): void {
+function removeByPointer(object: JsonObject, pointer: string): void {
   if (!pointer.startsWith("/")) throw new Error("a pointer must start with a slash");
   const keys = pointer.split("/").map((key) => key.replaceAll("~1", "/").replaceAll("~0", "~"));
   const last = keys.pop()!;
   const child = (value: unknown, key: string): unknown =>
     Array.isArray(value) ? value[Number(key)] : fieldOf(value, key);
   const parent = keys.slice(1).reduce(child, object);
-  if (isFields(parent)) delete parent[last];
-  if (!Array.isArray(parent)) return;
+  if (!Array.isArray(parent)) return deleteField(parent, last);
   if (!/^-?\d+$/.test(last) || parent.at(Number(last)) === undefined) throw new Error(`the list has no item "${last}"`);
   parent.splice(Number(last), 1);
 }
@@ -42,7 +42,11 @@ function removeByPointer(object: Fields, pointer: string): void {
 const SELECTORS = [
   ["jsonPaths", "JSONPath", removeByPath],
   ["jsonPointers", "JSON Pointer", removeByPointer],
-  ["jqPathExpressions", "JQ expression", (object: Fields, text: string) => withTimeLimit(() => jqDelete(object, text))],
+  [
+    "jqPathExpressions",
+    "JQ expression",
+    (object: JsonObject, text: string) => withTimeLimit(() => jqDelete(object, text)),
+  ],
 ] as const;
 
 /** A copy of the manifest without the fields that are sent only at creation. */

@@ -1,20 +1,21 @@
 import type { ObjectMeta, OwnerReference, Unstructured } from "@kubeloom/client";
+import { isObject, type JsonObject } from "@kubeloom/client/internal";
 import type { ResourceMeta } from "@kubeloom/manifest-work";
-import { fieldOf, isFields, without, type Fields } from "../json.ts";
+import { fieldOf, without } from "../json.ts";
 import { InvalidManifest } from "./targets.ts";
 
 type Labels = Readonly<Record<string, string>>;
 /** From the wanted content and the live content to what is stored. Content is all but metadata and status. */
-type Merge = (wanted: Fields, live: Fields, metadata: ObjectMeta) => Fields;
+type Merge = (wanted: JsonObject, live: JsonObject, metadata: ObjectMeta) => JsonObject;
 
 const DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class";
 const JOB_LABELS = ["controller-uid", "job-name"].flatMap((label) => [label, `batch.kubernetes.io/${label}`]);
 
-const fields = (value: unknown): Fields => (isFields(value) ? value : {});
-const pick = (value: unknown, ...keys: readonly string[]): Fields =>
-  Object.fromEntries(Object.entries(fields(value)).filter(([key]) => keys.includes(key)));
+const objectOrEmpty = (value: unknown): JsonObject => (isObject(value) ? value : {});
+const pick = (value: unknown, ...keys: readonly string[]): JsonObject =>
+  Object.fromEntries(Object.entries(objectOrEmpty(value)).filter(([key]) => keys.includes(key)));
 
-export const contentOf = (object: Unstructured): Fields => without(object, "metadata", "status");
+export const contentOf = (object: Unstructured): JsonObject => without(object, "metadata", "status");
 
 const metadataOnly: Merge = (_, live) => live;
 
@@ -23,21 +24,21 @@ const keepInSpec =
   (...keys: readonly string[]): Merge =>
   (wanted, live) => ({
     ...wanted,
-    spec: { ...pick(live.spec, ...keys), ...fields(wanted.spec) },
+    spec: { ...pick(live.spec, ...keys), ...objectOrEmpty(wanted.spec) },
   });
 
 const keepCaBundles: Merge = (wanted, live) => {
   if (!Array.isArray(wanted.webhooks) || !Array.isArray(live.webhooks)) return wanted;
   const before = new Map(live.webhooks.map((hook) => [fieldOf(hook, "name"), fieldOf(hook, "clientConfig")]));
-  const webhooks = wanted.webhooks.map(fields).map((hook) => ({
+  const webhooks = wanted.webhooks.map(objectOrEmpty).map((hook) => ({
     ...hook,
-    clientConfig: { ...pick(before.get(hook.name), "caBundle"), ...fields(hook.clientConfig) },
+    clientConfig: { ...pick(before.get(hook.name), "caBundle"), ...objectOrEmpty(hook.clientConfig) },
   }));
   return { ...wanted, webhooks };
 };
 
-function withData(wanted: Fields, live: Fields, kept: Fields): Fields {
-  const data = { ...kept, ...fields(wanted.data) };
+function withData(wanted: JsonObject, live: JsonObject, kept: JsonObject): JsonObject {
+  const data = { ...kept, ...objectOrEmpty(wanted.data) };
   return { ...pick(live, "immutable"), ...without(wanted, "data"), ...(Object.keys(data).length > 0 && { data }) };
 }
 
@@ -56,20 +57,21 @@ const MERGES: Readonly<Record<string, Merge>> = {
   },
   "/Secret": (wanted, live) => {
     const filledIn = wanted.type === "kubernetes.io/service-account-token";
-    return { ...withData(wanted, live, filledIn ? fields(live.data) : {}), type: wanted.type || "Opaque" };
+    return { ...withData(wanted, live, filledIn ? objectOrEmpty(live.data) : {}), type: wanted.type || "Opaque" };
   },
   "/PersistentVolume": keepInSpec("claimRef"),
   "/PersistentVolumeClaim": keepInSpec("volumeName", "storageClassName"),
   "batch/Job": (wanted, live) => {
-    const template = fields(fieldOf(wanted.spec, "template"));
-    const generated = pick(fields(fields(fieldOf(live.spec, "template")).metadata).labels, ...JOB_LABELS);
+    const template = objectOrEmpty(fieldOf(wanted.spec, "template"));
+    const liveMetadata = fieldOf(fieldOf(live.spec, "template"), "metadata");
+    const generated = pick(fieldOf(liveMetadata, "labels"), ...JOB_LABELS);
     const metadata = {
-      ...fields(template.metadata),
-      labels: { ...generated, ...fields(fieldOf(template.metadata, "labels")) },
+      ...objectOrEmpty(template.metadata),
+      labels: { ...generated, ...objectOrEmpty(fieldOf(template.metadata, "labels")) },
     };
     return {
       ...wanted,
-      spec: { ...pick(live.spec, "selector"), ...fields(wanted.spec), template: { ...template, metadata } },
+      spec: { ...pick(live.spec, "selector"), ...objectOrEmpty(wanted.spec), template: { ...template, metadata } },
     };
   },
   "rbac.authorization.k8s.io/ClusterRole": (wanted, live) =>
@@ -113,15 +115,19 @@ function mergeMetadata(
 
 /** A Secret's `stringData` is never stored, so it is compared as `data`. */
 function asStored(meta: ResourceMeta, manifest: Unstructured): Unstructured {
-  if (kindOf(meta) !== "/Secret" || !isFields(manifest.stringData)) return manifest;
+  if (kindOf(meta) !== "/Secret" || !isObject(manifest.stringData)) return manifest;
   const encoded = Object.entries(manifest.stringData).map(([key, value]) => {
     if (typeof value !== "string") throw new InvalidManifest(`Secret.stringData["${key}"] must be a string`);
     const bytes = Buffer.from(value).toString("base64");
-    if ((fieldOf(manifest.data, key) ?? bytes) !== bytes)
+    const inData = fieldOf(manifest.data, key);
+    if (inData !== undefined && inData !== null && inData !== bytes)
       throw new InvalidManifest(`Secret.stringData["${key}"] conflicts with Secret.data["${key}"]`);
     return [key, bytes] as const;
   });
-  return { ...without(manifest, "stringData"), data: { ...fields(manifest.data), ...Object.fromEntries(encoded) } };
+  return {
+    ...without(manifest, "stringData"),
+    data: { ...objectOrEmpty(manifest.data), ...Object.fromEntries(encoded) },
+  };
 }
 
 export function objectToCreate(

@@ -11,7 +11,8 @@ export function isRecord({ apiVersion, kind }: OwnerReference): boolean {
 export function ownersWith(object: KubeObject, owner: OwnerReference, owned: boolean): readonly OwnerReference[] {
   const owners = object.metadata?.ownerReferences ?? [];
   const at = owners.findIndex((each) => isRecord(each) && each.name === owner.name);
-  return owners.toSpliced(at < 0 ? owners.length : at, 1, ...(owned ? [owner] : []));
+  if (at < 0) return owned ? [...owners, owner] : owners;
+  return owned ? owners.with(at, owner) : owners.toSpliced(at, 1);
 }
 
 /** Adds or removes our reference and changes nothing else. Rejects with CONFLICT if the object has changed. */

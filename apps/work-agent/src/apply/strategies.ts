@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { ApiError, hasCode, retryOnConflict } from "@kubeloom/client";
 import type { KubeObject, OwnerReference, Resource, Unstructured } from "@kubeloom/client";
-import { isFields, without } from "../json.ts";
+import { isObject } from "@kubeloom/client/internal";
+import { without } from "../json.ts";
 import { SPEC_HASH, specHash, withoutIgnored } from "./ignore-fields.ts";
 import { contentOf, isReplaceable, objectToCreate, objectToUpdate } from "./merge.ts";
 import { ownersWith, setOwner } from "./owners.ts";
@@ -31,7 +32,7 @@ async function create({ meta, manifest, owned }: Target, context: ApplyContext):
 }
 
 /** Creates the object, or else hands the live one to `change`, and again if another writer gets in between. */
-function createOr(
+function createOrChange(
   target: Target,
   context: ApplyContext,
   change: (live: Unstructured) => Promise<Unstructured>,
@@ -71,7 +72,7 @@ async function replace(live: Unstructured, wanted: Unstructured, context: ApplyC
 
 function update(target: Target, context: ApplyContext): Promise<Unstructured> {
   const { resource, owner, signal } = context;
-  return createOr(target, context, async (live) => {
+  return createOrChange(target, context, async (live) => {
     const wanted = objectToUpdate(target.meta, target.manifest, live, ownersWith(live, owner, target.owned));
     // The server adds defaults, so content that we wrote may never equal the manifest.
     const sameContent =
@@ -90,34 +91,42 @@ function update(target: Target, context: ApplyContext): Promise<Unstructured> {
 /** A null `creationTimestamp`, which Go's types write into every template, makes each apply count as a change. */
 function withoutNullTimes(value: unknown, key?: string): unknown {
   if (Array.isArray(value)) return value.map((item) => withoutNullTimes(item));
-  if (!isFields(value)) return value;
+  if (!isObject(value)) return value;
   const kept = key === "metadata" && value.creationTimestamp === null ? without(value, "creationTimestamp") : value;
   return Object.fromEntries(Object.entries(kept).map(([name, each]) => [name, withoutNullTimes(each, name)]));
 }
 
 async function serverSideApply(target: Target, context: ApplyContext): Promise<Unstructured> {
-  const { resource, owner, signal } = context;
+  const { resource, signal } = context;
   const { force, ignoreFields } = target.config.updateStrategy?.serverSideApply ?? {};
   const fieldManager = fieldManagerOf(target);
   let wanted = withoutNullTimes(target.manifest) as Unstructured;
-  const later = ignoreFields?.length ? withoutIgnored(wanted, ignoreFields) : undefined;
+  const withoutIgnoredFields = ignoreFields?.length ? withoutIgnored(wanted, ignoreFields) : undefined;
   const live = await resource.find(target.meta, { signal });
-  let unchanged = live && context.appliedVersion === versionOf(live) && carries(live, wanted);
-  if (later) {
-    const hash = specHash(later);
-    const { metadata, ...content } = live ? later : wanted;
+  let unchanged = live && context.appliedVersion === versionOf(live) && hasMetadataOf(live, wanted);
+  if (withoutIgnoredFields) {
+    const hash = specHash(withoutIgnoredFields);
+    // Ignored fields are sent only to create the object.
+    const { metadata, ...content } = live ? withoutIgnoredFields : wanted;
     wanted = { ...content, metadata: { ...metadata, annotations: { ...metadata?.annotations, [SPEC_HASH]: hash } } };
     unchanged = live?.metadata?.annotations?.[SPEC_HASH] === hash;
   }
   await context.claim(live);
-  let object: Unstructured | undefined = unchanged ? live : undefined;
-  object ??= await resource.apply(wanted, { fieldManager, force, signal }).catch((error: unknown) => {
+  if (live && unchanged) return setOwnerRetrying(live, target, context);
+  const applied = await resource.apply(wanted, { fieldManager, force, signal }).catch((error: unknown) => {
     throw hasCode(error, "CONFLICT") ? new InvalidManifest((error as ApiError).status.message) : error;
   });
+  return setOwnerRetrying(applied, target, context);
+}
+
+/** Sets the owner on the object at hand, and after a conflict on a fresh read of it. */
+function setOwnerRetrying(object: Unstructured, target: Target, context: ApplyContext): Promise<Unstructured> {
+  const { resource, owner, signal } = context;
+  let isFirstTry = true;
   return retryOnConflict(
     async () => {
-      const current = object ?? (await resource.get(target.meta, { signal }));
-      object = undefined;
+      const current = isFirstTry ? object : await resource.get(target.meta, { signal });
+      isFirstTry = false;
       return setOwner(resource, current, owner, target.owned, signal);
     },
     { signal },
@@ -125,10 +134,10 @@ async function serverSideApply(target: Target, context: ApplyContext): Promise<U
 }
 
 /** Whether the live object has all of the metadata that the manifest gives. */
-function carries({ metadata: live = {} }: Unstructured, { metadata: wanted = {} }: Unstructured): boolean {
+function hasMetadataOf({ metadata: live = {} }: Unstructured, { metadata: wanted = {} }: Unstructured): boolean {
   return Object.entries(wanted).every(([key, value]: [string, unknown]) => {
     const there: unknown = live[key as keyof typeof live];
-    return isDeepStrictEqual(there, isFields(value) && isFields(there) ? { ...there, ...value } : value);
+    return isDeepStrictEqual(there, isObject(value) && isObject(there) ? { ...there, ...value } : value);
   });
 }
 
@@ -138,7 +147,7 @@ export async function applyTarget(target: Target, context: ApplyContext): Promis
     case "ReadOnly":
       return undefined;
     case "CreateOnly":
-      return createOr(target, context, (live) =>
+      return createOrChange(target, context, (live) =>
         setOwner(context.resource, live, context.owner, target.owned, context.signal),
       );
     case "ServerSideApply":

@@ -19,6 +19,7 @@ export interface Target {
 /** A mistake in a manifest, which trying again cannot mend. */
 export class InvalidManifest extends Error {}
 
+/** By kind: its place in the order of applying. The kinds on one line share a place. */
 const RANKS = new Map(
   [
     "Namespace CustomResourceDefinition PriorityClass StorageClass PersistentVolume PodSecurityPolicy",
@@ -70,8 +71,10 @@ export function resolveTargets(client: Client, spec: WorkSpec, signal: AbortSign
   const configFor = configFinder(spec.manifestConfigs ?? []);
   const isOwned = ownershipTest(spec.deleteOption);
   const resolve = async (written: Unstructured, ordinal: number): Promise<Target> => {
-    const [apiVersion, kind] = [textOf(written.apiVersion), textOf(written.kind)];
-    const [name, namespace] = [textOf(written.metadata?.name), textOf(written.metadata?.namespace)];
+    const apiVersion = textOf(written.apiVersion);
+    const kind = textOf(written.kind);
+    const name = textOf(written.metadata?.name);
+    const namespace = textOf(written.metadata?.namespace);
     const version = apiVersion.slice(apiVersion.indexOf("/") + 1);
     let meta: ResourceMeta = { ordinal, group: groupOf(apiVersion), version, kind, resource: "", name, namespace };
     try {

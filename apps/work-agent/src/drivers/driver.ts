@@ -24,7 +24,7 @@ export interface WorkDriver {
   readonly hubHash: string;
 
   /**
-   * Changes to this cluster's works: any informer or lease fits. Works are told apart by `metadata.name`, whatever the
+   * Changes to this cluster's works: any informer fits, pooled or not. Works are told apart by `metadata.name`, whatever the
    * keys. The agent starts once the feed is ready, and `/readyz` shows its `status`.
    */
   readonly works: Feed<ManifestWork>;

@@ -11,7 +11,7 @@ import { hubHashOf, type CreateDriver } from "./driver.ts";
  * Works arrive as CloudEvents through an MQTT broker, and statuses go back the same way.
  *
  * It connects only when the controller starts to wait for works, that is, once this replica leads. Replicas share one
- * client id, so a broker would throw out one for the other; and a standby would hoard deletes that are long done.
+ * client id, so a broker would throw out one for the other; and a standby would collect deletes that the leader has long since carried out.
  */
 export const createMqttDriver: CreateDriver = async ({ config: file, clusterName, clientId, logger }) => {
   const config = await loadMqttConfig(file);

@@ -1,6 +1,6 @@
+import { isObject } from "@kubeloom/client/internal";
 import { Environment } from "@marcbachmann/cel-js";
 import { RE2JS } from "re2js";
-import { isFields } from "../json.ts";
 import { TimeLimitError, withTimeLimit } from "./time-limit.ts";
 
 const MAX_PROGRAMS = 2000;
@@ -16,14 +16,17 @@ const STRING_LITERALS = /"""[^]*?"""|'''[^]*?'''|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\
 const MATCHES_CALL = new RegExp(String.raw`(${STRING_LITERALS.source})|\bmatches(?=\s*\()`, "g");
 
 function* matchesOf(text: string, pattern: string): Generator<string> {
-  for (const matcher = RE2JS.compile(pattern).matcher(text); matcher.find();) yield matcher.group() ?? "";
+  const matcher = RE2JS.compile(pattern).matcher(text);
+  while (matcher.find()) yield matcher.group() ?? "";
 }
 
-const matches = (text: string, pattern: string): boolean => !matchesOf(text, pattern).next().done;
+function matches(text: string, pattern: string): boolean {
+  return RE2JS.compile(pattern).matcher(text).find();
+}
 
-function extreme(list: readonly bigint[], sign: 1 | -1): bigint {
+function best(list: readonly bigint[], beats: (a: bigint, b: bigint) => boolean): bigint {
   if (list.length === 0) throw new Error("min or max called on an empty list");
-  return list.reduce((best, each) => (each > best === sign > 0 ? each : best));
+  return list.reduce((winner, each) => (beats(each, winner) ? each : winner));
 }
 
 const environment = new Environment({ enableOptionalTypes: true, homogeneousAggregateLiterals: false })
@@ -48,14 +51,17 @@ const environment = new Environment({ enableOptionalTypes: true, homogeneousAggr
   .registerFunction("string.reverse(): string", (text: string) => Array.from(text).reverse().join(""))
   .registerFunction("list.indexOf(dyn): int", (list: unknown[], item: unknown) => BigInt(list.indexOf(item)))
   .registerFunction("list.lastIndexOf(dyn): int", (list: unknown[], item: unknown) => BigInt(list.lastIndexOf(item)))
-  .registerFunction("list.isSorted(): bool", (list: bigint[]) => list.every((each, at) => !at || list[at - 1]! <= each))
+  .registerFunction("list.isSorted(): bool", (list: bigint[]) =>
+    list.every((each, at) => at === 0 || list[at - 1]! <= each),
+  )
   .registerFunction("list.sum(): dyn", (list: bigint[]) => (list.length > 0 ? list.reduce((a, b) => a + b) : 0n))
-  .registerFunction("list.min(): dyn", (list: bigint[]) => extreme(list, -1))
-  .registerFunction("list.max(): dyn", (list: bigint[]) => extreme(list, 1));
+  .registerFunction("list.min(): dyn", (list: bigint[]) => best(list, (a, b) => a < b))
+  .registerFunction("list.max(): dyn", (list: bigint[]) => best(list, (a, b) => a > b));
 const withResult = environment.clone().registerVariable("result", "bool");
 
 interface Program {
   readonly run: (variables: Variables) => unknown;
+  /** Set once it has run out of time. */
   resting?: { readonly error: Error; readonly until: number };
 }
 
@@ -65,12 +71,13 @@ export interface Variables {
   readonly result?: boolean;
 }
 
+/** The least recently used comes first. */
 const programs = new Map<string, Program>();
 
 /** JSON as CEL sees it: whole numbers are ints. */
 export function celValue(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(celValue);
-  if (isFields(value)) return new Map(Object.entries(value).map(([key, each]) => [key, celValue(each)]));
+  if (isObject(value)) return new Map(Object.entries(value).map(([key, each]) => [key, celValue(each)]));
   return Number.isInteger(value) ? BigInt(value as number) : value;
 }
 
@@ -92,21 +99,24 @@ function compile(expression: string, hasResult: boolean): Program {
   return program;
 }
 
+function inCelGoWords({ message }: Error): string {
+  const [line = ""] = message.split("\n");
+  return line
+    .replace(/^[A-Z](?=[a-z])/, (letter) => letter.toLowerCase())
+    .replace(/^no such key: index out of bounds, index (\S+).*/, "index out of bounds: $1")
+    .replaceAll("matchesRe2", "matches");
+}
+
 /** Throws with a message of one line, which for a missing key or item is worded as cel-go words it. */
 export function evaluate(expression: string, variables: Variables): unknown {
   let program: Program | undefined;
   try {
-    const { run, resting } = (program = compile(expression, variables.result !== undefined));
+    program = compile(expression, variables.result !== undefined);
+    const { run, resting } = program;
     if (resting && performance.now() < resting.until) throw new Error(resting.error.message);
     return withTimeLimit(() => run(variables));
   } catch (error) {
     if (program && error instanceof TimeLimitError) program.resting = { error, until: performance.now() + REST_MS };
-    const [line = ""] = (error as Error).message.split("\n");
-    throw new Error(
-      line
-        .replace(/^[A-Z](?=[a-z])/, (letter) => letter.toLowerCase())
-        .replace(/^no such key: index out of bounds, index (\S+).*/, "index out of bounds: $1")
-        .replaceAll("matchesRe2", "matches"),
-    );
+    throw new Error(inCelGoWords(error as Error));
   }
 }

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { fieldOf, isFields, type Fields } from "../json.ts";
+import { isObject, type JsonObject } from "@kubeloom/client/internal";
+import { deleteField, fieldOf } from "../json.ts";
 import { Scanner } from "./scanner.ts";
 
 /** A value, and where it is in the document if it comes from there. */
@@ -15,10 +16,10 @@ type Query = (input: Place) => Place[];
 const STRING = /^\s*("(?:\\[^(]|[^"\\])*")/;
 const computed = (value: unknown): Place => ({ value, computed: true });
 const truthy = ({ value }: Place): boolean => value !== null && value !== false;
-const pipe =
-  (first: Query, second: Query): Query =>
-  (input) =>
-    first(input).flatMap(second);
+
+function pipe(first: Query, second: Query): Query {
+  return (input) => first(input).flatMap(second);
+}
 
 function text(value: unknown): string {
   if (typeof value === "string") return value;
@@ -33,20 +34,62 @@ const TESTS: Readonly<Record<string, (value: unknown, argument: unknown) => bool
   has: (value, argument) => fieldOf(value, text(argument)) !== undefined,
 };
 
-function compare(a: unknown, operator: string, b: unknown): boolean {
-  if (operator === "==" || operator === "!=") return isDeepStrictEqual(a, b) === (operator === "==");
-  if (a === b) return operator.endsWith("=");
-  const rank = (value: unknown): number =>
-    value === null ? -1 : ["boolean", "number", "string", "object"].indexOf(typeof value);
-  if (rank(a) === 3 && rank(b) === 3) throw new Error("ordering arrays or objects is not supported");
-  const less = rank(a) === rank(b) ? (a as number) < (b as number) : rank(a) < rank(b);
-  return less === operator.startsWith("<");
+/** jq orders values of different types like this. Arrays and objects both count as "object". */
+const TYPE_ORDER = ["null", "boolean", "number", "string", "object"];
+
+/** Below 0 if `a` comes first, and above 0 if `b` does. */
+function order(a: unknown, b: unknown): number {
+  if (a === b) return 0;
+  const typeOfA = a === null ? "null" : typeof a;
+  const typeOfB = b === null ? "null" : typeof b;
+  if (typeOfA !== typeOfB) return TYPE_ORDER.indexOf(typeOfA) - TYPE_ORDER.indexOf(typeOfB);
+  if (typeOfA === "object") throw new Error("ordering arrays or objects is not supported");
+  return (a as number) < (b as number) ? -1 : 1;
 }
+
+const COMPARISONS: Readonly<Record<string, (a: unknown, b: unknown) => boolean>> = {
+  "==": (a, b) => isDeepStrictEqual(a, b),
+  "!=": (a, b) => !isDeepStrictEqual(a, b),
+  "<": (a, b) => order(a, b) < 0,
+  "<=": (a, b) => order(a, b) <= 0,
+  ">": (a, b) => order(a, b) > 0,
+  ">=": (a, b) => order(a, b) >= 0,
+};
+
+function comparison(left: Query, right: Query, operator: string): Query {
+  const holds = COMPARISONS[operator]!;
+  return (input) => left(input).flatMap((a) => right(input).map((b) => computed(holds(a.value, b.value))));
+}
+
+function truthOf(query: Query, input: Place): Place[] {
+  return query(input).map((place) => computed(truthy(place)));
+}
+
+function and(left: Query, right: Query): Query {
+  return (input) => left(input).flatMap((a) => (truthy(a) ? truthOf(right, input) : [computed(false)]));
+}
+
+function or(left: Query, right: Query): Query {
+  return (input) => left(input).flatMap((a) => (truthy(a) ? [computed(true)] : truthOf(right, input)));
+}
+
+function concatenation(left: Query, right: Query): Query {
+  return (input) => [...left(input), ...right(input)];
+}
+
+/** The binary operators, from the one that binds loosest to the one that binds tightest. */
+const OPERATORS: readonly { pattern: RegExp; join: (left: Query, right: Query, operator: string) => Query }[] = [
+  { pattern: /^\s*\|/, join: pipe },
+  { pattern: /^\s*,/, join: concatenation },
+  { pattern: /^\s*or\b/, join: or },
+  { pattern: /^\s*and\b/, join: and },
+  { pattern: /^\s*(?:[=!]=|[<>]=?)/, join: comparison },
+];
 
 function index(key: string | number): Query {
   return ({ value: parent }) => {
     if (parent === null) return [{ value: null }];
-    if (typeof key === "string" && isFields(parent)) return [{ value: fieldOf(parent, key) ?? null, parent, key }];
+    if (typeof key === "string" && isObject(parent)) return [{ value: fieldOf(parent, key) ?? null, parent, key }];
     if (typeof key === "string" || !Array.isArray(parent)) throw new Error(`cannot index this value with "${key}"`);
     return [{ value: (parent as unknown[]).at(key) ?? null, parent, key: key < 0 ? key + parent.length : key }];
   };
@@ -55,7 +98,7 @@ function index(key: string | number): Query {
 const iterate: Query = ({ value: parent }) => {
   if (typeof parent !== "object" || parent === null)
     throw new Error("cannot iterate over a value that is not a list or object");
-  return Object.entries(parent as Fields).map(([key, value]) => ({ value, parent, key }));
+  return Object.entries(parent as JsonObject).map(([key, value]) => ({ value, parent, key }));
 };
 
 function optional(query: Query): Query {
@@ -74,37 +117,25 @@ class Parser extends Scanner {
     throw new Error(`invalid or unsupported jq at ${this.rest.trim() ? `"${this.rest.trim()}"` : "the end"}`);
   }
 
-  /** Operands joined by an operator, from the left. */
-  #chain(operand: () => Query, operator: RegExp, join: (left: Query, right: Query, sign: string) => Query): Query {
-    let query = operand();
-    for (let sign; (sign = this.take(operator));) query = join(query, operand(), sign[0].trim());
-    return query;
-  }
-
-  expression(): Query {
-    const logic =
-      (left: Query, right: Query, word: string): Query =>
-      (input) =>
-        left(input).flatMap((a) =>
-          truthy(a) === (word === "or") ? computed(truthy(a)) : right(input).map((b) => computed(truthy(b))),
-        );
-    const comparison = (): Query =>
-      this.#chain(
-        () => this.#term(),
-        /^\s*(?:[=!]=|[<>]=?)/,
-        (left, right, sign) => (input) =>
-          left(input).flatMap((a) => right(input).map((b) => computed(compare(a.value, sign, b.value)))),
-      );
-    const either = (): Query => this.#chain(() => this.#chain(comparison, /^\s*and\b/, logic), /^\s*or\b/, logic);
-    const list = (): Query =>
-      this.#chain(either, /^\s*,/, (left, right) => (input) => [...left(input), ...right(input)]);
-    return this.#chain(list, /^\s*\|/, pipe);
+  /** Operands joined from the left by the operator at this level of `OPERATORS`. */
+  expression(level = 0): Query {
+    const operator = OPERATORS[level];
+    if (!operator) return this.#term();
+    let query = this.expression(level + 1);
+    for (;;) {
+      const match = this.take(operator.pattern);
+      if (!match) return query;
+      query = operator.join(query, this.expression(level + 1), match[0].trim());
+    }
   }
 
   #term(): Query {
     let query = this.#primary();
-    for (let step; (step = this.#suffix());) query = pipe(query, this.take(/^\?/) ? optional(step) : step);
-    return query;
+    for (;;) {
+      const step = this.#suffix();
+      if (!step) return query;
+      query = pipe(query, this.take(/^\?/) ? optional(step) : step);
+    }
   }
 
   #literal(): unknown {
@@ -118,6 +149,7 @@ class Parser extends Scanner {
   }
 
   #primary(): Query {
+    // A path such as `.a` starts from the input, and leaves its dot for `#suffix`. A dot by itself is the input.
     if (this.take(/^\s*(?=\.["[A-Za-z_])/) ?? this.take(/^\s*\.(?!\.)/)) return (input) => [input];
     if (this.take(/^\s*\(/)) return this.#parenthesised();
     if (this.take(/^\s*not\b/)) return (input) => [computed(!truthy(input))];
@@ -146,7 +178,7 @@ class Parser extends Scanner {
 }
 
 /** jq's `del(expression)`, in place. */
-export function jqDelete(document: Fields, expression: string): void {
+export function jqDelete(document: JsonObject, expression: string): void {
   const parser = new Parser(expression);
   const query = parser.expression();
   if (parser.rest.trim()) parser.unsupported();
@@ -155,8 +187,13 @@ export function jqDelete(document: Fields, expression: string): void {
     throw new Error("the expression does not name fields of the object");
   for (const [parent, found] of Map.groupBy(places, (place) => place.parent)) {
     const keys = new Set(found.map(({ key }) => String(key)));
-    if (isFields(parent)) for (const key of keys) delete parent[key];
-    else if (Array.isArray(parent))
-      for (let at = parent.length - 1; at >= 0; at--) if (keys.has(String(at))) parent.splice(at, 1);
+    if (Array.isArray(parent)) {
+      // From the end, so that the indexes still to come stay right.
+      for (let at = parent.length - 1; at >= 0; at--) {
+        if (keys.has(String(at))) parent.splice(at, 1);
+      }
+    } else {
+      for (const key of keys) deleteField(parent, key);
+    }
   }
 }

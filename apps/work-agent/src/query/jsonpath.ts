@@ -1,4 +1,5 @@
-import { fieldOf, goType, isFields, sortedEntries } from "../json.ts";
+import { isObject } from "@kubeloom/client/internal";
+import { fieldOf, goType, sortedEntries } from "../json.ts";
 import { Scanner } from "./scanner.ts";
 
 /** From the values so far to the next. */
@@ -6,27 +7,45 @@ type Step = (values: readonly unknown[]) => readonly unknown[];
 
 /** Keeps a path such as `..*..*..*` from taking all memory. */
 const MAX_MATCHES = 100_000;
+/** Spaces, and the signs for the root and the current item, select nothing. */
+const SKIPPED = /^[ @$]*/;
 const FIELD_NAME = /^(?:\\.?|[^\s.,[\]$@{}\\])*/su;
+/** An index, or `from:to:by` with any of the three left out. */
+const SLICE = /^(-?\d+)?(?:(:)(-?\d+)?(?::(-?\d+)?)?)?$/;
 const QUOTED = /^(["'])((?:\\.|(?!\1)[^\\\n])*)\1/u;
 const FILTER_BODY = /^((?:"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|[^"')\n])*)\)/u;
 
-const children = (value: unknown): readonly unknown[] =>
-  Array.isArray(value) ? value : isFields(value) ? sortedEntries(value).map(([, child]) => child) : [];
+/** A subscript names an item that its list does not have. */
+export class IndexOutOfBounds extends Error {
+  constructor(index: number, length: number) {
+    super(`array index out of bounds: index ${index}, length ${length}`);
+  }
+}
 
+function children(value: unknown): readonly unknown[] {
+  if (Array.isArray(value)) return value;
+  return isObject(value) ? sortedEntries(value).map(([, child]) => child) : [];
+}
+
+/** The value and all within it, less those that have no children. */
 function containers(value: unknown): unknown[] {
   const inner = children(value);
   return inner.length > 0 ? [value, ...inner.flatMap(containers)] : [];
 }
 
+/** `flatMap`, which throws past `MAX_MATCHES`. */
+function gather<T>(items: readonly T[], find: (item: T) => readonly unknown[]): unknown[] {
+  let count = 0;
+  return items.flatMap((item) => {
+    const found = find(item);
+    count += found.length;
+    if (count > MAX_MATCHES) throw new Error(`the path matches over ${MAX_MATCHES} values`);
+    return found;
+  });
+}
+
 function expand(next: (value: unknown) => readonly unknown[]): Step {
-  return (values) => {
-    let count = 0;
-    return values.flatMap((value) => {
-      const found = next(value);
-      if ((count += found.length) > MAX_MATCHES) throw new Error(`the path matches over ${MAX_MATCHES} values`);
-      return found;
-    });
-  };
+  return (values) => gather(values, next);
 }
 
 function field(name: string): Step {
@@ -36,8 +55,9 @@ function field(name: string): Step {
 }
 
 function slice(text: string): Step {
-  const [, from, colon, to, by] = /^(-?\d+)?(?:(:)(-?\d+)?(?::(-?\d+)?)?)?$/.exec(text === "*" ? ":" : text) ?? [null];
-  if (text !== "" && from === undefined && colon === undefined) throw new Error(`invalid array index ${text}`);
+  const match = SLICE.exec(text === "*" ? ":" : text);
+  if (!match) throw new Error(`invalid array index ${text}`);
+  const [, from, colon, to, by] = match;
   const stride = Number(by ?? 1);
   return (values) => {
     const found: (readonly unknown[])[] = [];
@@ -50,8 +70,8 @@ function slice(text: string): Step {
       const end = colon ? position(Number(to ?? length)) : start + 1;
       // As in kubectl, an empty range ends the search, and later lists are not looked at.
       if (start === end) break;
-      const outside = start < 0 || start >= length ? start : end < 0 || end > length ? end - 1 : undefined;
-      if (outside !== undefined) throw new Error(`array index out of bounds: index ${outside}, length ${length}`);
+      if (start < 0 || start >= length) throw new IndexOutOfBounds(start, length);
+      if (end < 0 || end > length) throw new IndexOutOfBounds(end - 1, length);
       if (start > end) throw new Error(`starting index ${start} is greater than ending index ${end}`);
       if (stride <= 0) throw new Error("step must be > 0");
       found.push(list.slice(start, end).filter((_, at) => at % stride === 0));
@@ -63,7 +83,7 @@ function slice(text: string): Step {
 function subscript(text: string): Step {
   if (text.includes(",")) {
     const parts = text.split(",").map((part) => subscript(part.trim()));
-    return (values) => expand((part) => (part as Step)(values))(parts);
+    return (values) => gather(parts, (part) => part(values));
   }
   // As in kubectl, a dot in a quoted key still needs its backslash.
   const key = /^'([^']*)'$/.exec(text)?.[1];
@@ -74,14 +94,17 @@ function compare(left: unknown, operator: string, right: unknown): boolean {
   if (!/^(?:[=!]=|[<>]=?)$/.test(operator)) throw new Error(`unrecognized filter operator ${operator}`);
   if (typeof left === "object" || typeof right === "object") throw new Error("invalid type for comparison");
   if (goType(left) !== goType(right)) throw new Error("incompatible types for comparison");
-  if (operator === "==" || operator === "!=") return (left === right) === (operator === "==");
+  if (operator === "==") return left === right;
+  if (operator === "!=") return left !== right;
   if (typeof left === "boolean") throw new Error("invalid type for comparison");
-  return left === right ? operator.endsWith("=") : (left as number) < (right as number) === operator.startsWith("<");
+  if (left === right) return operator.endsWith("=");
+  return operator.startsWith("<") ? (left as number) < (right as number) : (left as number) > (right as number);
 }
 
 function filter(text: string): Step {
   const [, leftText = text, operator, rightText = ""] = /^([^!<>=]+)([!<>=]+)(.+)$/u.exec(text) ?? [];
-  const [left, right] = [parse(leftText), parse(rightText)];
+  const left = parse(leftText);
+  const right = parse(rightText);
   const single = (side: Step, item: unknown): unknown => {
     const found = side([item]);
     if (found.length > 1) throw new Error("can only compare one element at a time");
@@ -90,7 +113,8 @@ function filter(text: string): Step {
   const passes = (item: unknown): boolean => {
     if (!operator) return left([item]).length > 0;
     const a = single(left, item);
-    const b = a === undefined ? undefined : single(right, item);
+    if (a === undefined) return false;
+    const b = single(right, item);
     return b !== undefined && compare(a, operator, b);
   };
   return expand((list) => {
@@ -106,13 +130,15 @@ function unquote(text: string): string {
   );
 }
 
+function fail(message: string): never {
+  throw new Error(message);
+}
+
+function constant(value: unknown): Step {
+  return () => [value];
+}
+
 function nextStep(input: Scanner): Step {
-  const fail = (message: string): never => {
-    throw new Error(message);
-  };
-  const constant =
-    (value: unknown): Step =>
-    () => [value];
   if (input.take(/^\[\?\(/)) {
     const body = input.take(FILTER_BODY)?.[1] ?? fail("unterminated filter");
     return input.take(/^]/) ? filter(body) : fail("unclosed array expect ]");
@@ -140,7 +166,11 @@ function nextStep(input: Scanner): Step {
 function parse(path: string): Step {
   const input = new Scanner(path);
   const steps: Step[] = [];
-  while (input.take(/^[ @$]*/) && input.rest) steps.push(nextStep(input));
+  input.take(SKIPPED);
+  while (input.rest) {
+    steps.push(nextStep(input));
+    input.take(SKIPPED);
+  }
   return (values) => steps.reduce((current, step) => step(current), values);
 }
 

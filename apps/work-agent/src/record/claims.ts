@@ -12,17 +12,24 @@ export function claimsFor(targets: readonly Target[]): Claim[] {
   return targets.filter(mayOwn).map(({ meta }) => entryFor(meta));
 }
 
+interface ClaimerOptions {
+  /**
+   * Whether to claim other manifests' server-side creations ahead of time too. Such a claim is enough to delete the
+   * object, so it must not be made for a manifest that the work's executor may turn out to have no right to.
+   */
+  readonly lookAhead: boolean;
+  readonly signal: AbortSignal;
+}
+
 /**
- * Gives the function that stores a manifest's claim, unless the record knows of its object already. The claims that
- * other manifests will need go into the same write. Only with `lookAhead` does that extend to server-side creations,
- * whose claims suffice to delete an object: that must not happen for a manifest that an executor may yet be refused.
+ * Gives the function that stores a manifest's claim, unless the record knows of its object already. To save writes, the
+ * claims that other manifests will need are stored along with it.
  */
 export function claimer(
   client: Client,
   record: WorkRecord,
   targets: readonly Target[],
-  lookAhead: boolean,
-  signal: AbortSignal,
+  { lookAhead, signal }: ClaimerOptions,
 ): (target: Target, live: Unstructured | undefined) => Promise<void> {
   const listed = new Map(record.listed.map((entry) => [identityOf(entry), entry.uid]));
   const isAbsent = ({ meta }: Target): Promise<boolean> =>
@@ -36,21 +43,25 @@ export function claimer(
   return async (target, live) => {
     const identity = identityOf(target.meta);
     const held = record.claims.get(identity);
-    const createsBare = !live && isServerSide(target);
+    // A server-side apply creates the object with no owner, which follows in a second write.
+    const createsOwnerless = !live && isServerSide(target);
     if (!target.owned || (live && live.metadata?.uid === listed.get(identity))) return;
-    if (held && (!createsBare || held.fieldManager === fieldManagerOf(target))) return;
+    if (held && (!createsOwnerless || held.fieldManager === fieldManagerOf(target))) return;
 
     // Where one listed object has gone, others may have too.
     const likely = listed.has(identity) ? targets : targets.filter(({ meta }) => !listed.has(identityOf(meta)));
     const others =
-      createsBare && lookAhead ? likely.filter((each) => each !== target && mayOwn(each) && isServerSide(each)) : [];
+      createsOwnerless && lookAhead
+        ? likely.filter((each) => each !== target && mayOwn(each) && isServerSide(each))
+        : [];
     const absent = await inBatches(others, isAbsent);
-    const bare = createsBare ? [target, ...others.filter((_, at) => absent[at])] : [];
+    const ownerless = createsOwnerless ? [target, ...others.filter((_, at) => absent[at])] : [];
     const claims = [
       ...claimsFor(likely),
       ...record.claims.values(),
-      ...bare.map((each) => ({ ...entryFor(each.meta), fieldManager: fieldManagerOf(each) })),
+      ...ownerless.map((each) => ({ ...entryFor(each.meta), fieldManager: fieldManagerOf(each) })),
     ];
+    // Of several claims on one object, the last counts.
     await record.setClaims([...new Map(claims.map((claim) => [identityOf(claim), claim])).values()]);
   };
 }

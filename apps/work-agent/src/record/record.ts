@@ -1,8 +1,7 @@
 import type { Client, OwnerReference, Resource } from "@kubeloom/client";
-import { parseJson } from "@kubeloom/client/internal";
+import { isObject, parseJson } from "@kubeloom/client/internal";
 import { mergePatch, ownerReference } from "@kubeloom/controller";
 import { RECORD_FINALIZER, RECORDS, type AppliedManifestWork, type AppliedResource } from "../api.ts";
-import { isFields } from "../json.ts";
 import { identityOf } from "../manifest-config.ts";
 
 const CLAIMS = "kubeloom/claims";
@@ -24,7 +23,7 @@ export function entryFor({ group = "", version, resource, namespace = "", name }
 function claimsIn(text: string | undefined): Claim[] {
   try {
     return parseJson<Claim[]>(text ?? "[]", "The claims").filter(
-      (claim) => isFields(claim) && claim.resource && claim.version && claim.name,
+      (claim) => isObject(claim) && claim.resource && claim.version && claim.name,
     );
   } catch {
     // Someone has edited the annotation. The listed objects are still known.
@@ -36,8 +35,12 @@ const claimsText = (claims: readonly Claim[]): string | undefined =>
   claims.length > 0 ? JSON.stringify(claims) : undefined;
 
 function inOrder(a: AppliedResource, b: AppliedResource): number {
-  const field = ORDER.find((each) => (a[each] ?? "") !== (b[each] ?? ""));
-  return !field ? 0 : (a[field] ?? "") < (b[field] ?? "") ? -1 : 1;
+  for (const field of ORDER) {
+    const left = a[field] ?? "";
+    const right = b[field] ?? "";
+    if (left !== right) return left < right ? -1 : 1;
+  }
+  return 0;
 }
 
 /** One AppliedManifestWork during one reconcile. Each write rejects with CONFLICT if another writer came first. */
@@ -78,9 +81,10 @@ export class WorkRecord {
 
   /** By `identityOf`. */
   get claims(): ReadonlyMap<string, Claim> {
-    return (this.#claims ??= new Map(
+    this.#claims ??= new Map(
       claimsIn(this.#object.metadata?.annotations?.[CLAIMS]).map((each) => [identityOf(each), each]),
-    ));
+    );
+    return this.#claims;
   }
 
   async #patch(patch: { metadata?: object; spec?: unknown; status?: unknown }): Promise<void> {

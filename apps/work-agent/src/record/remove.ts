@@ -8,6 +8,7 @@ import { fieldOf } from "../json.ts";
 import { identityOf, ownershipTest } from "../manifest-config.ts";
 import { entryFor, type Claim, type WorkRecord } from "./record.ts";
 
+/** Whether the claim's server-side apply made this object, which no record has become an owner of since. */
 function createdByClaim({ metadata }: Unstructured, { fieldManager }: Claim): boolean {
   const applied = (entry: object): boolean =>
     fieldOf(entry, "manager") === fieldManager && fieldOf(entry, "operation") === "Apply";
@@ -43,7 +44,8 @@ function letGo(
     if (!deletionTimestamp) {
       // The version guards against another work that has just become an owner.
       await resource.delete(live, { preconditions: { uid, resourceVersion }, propagationPolicy: "Background", signal });
-      if ((await resource.find(entry, { signal }))?.metadata?.uid !== uid) return undefined;
+      const afterwards = await resource.find(entry, { signal });
+      if (afterwards?.metadata?.uid !== uid) return undefined;
     }
     return { ...entryFor(entry), uid };
   };
@@ -93,14 +95,20 @@ export async function settleRecord(
     }
   });
   const claims: Claim[] = [];
+  let allGone = true;
   for (const [at, [identity, entry]] of leftOver.entries()) {
     const outcome = outcomes[at];
-    const stays = outcome === "keep" ? before.get(identity) : outcome === "forget" ? undefined : outcome;
-    if (stays) listed.set(identity, stays);
-    if (outcome === "keep" && record.claims.has(identity)) claims.push(entry);
+    if (outcome === "keep") {
+      const listedBefore = before.get(identity);
+      if (listedBefore) listed.set(identity, listedBefore);
+      if (record.claims.has(identity)) claims.push(entry);
+    } else if (typeof outcome === "object") {
+      listed.set(identity, outcome);
+      allGone = false;
+    }
   }
   await record.setListed([...listed.values()]);
   await record.setClaims(claims);
   if (errors.length > 0) throw errors[0];
-  return outcomes.every((outcome) => typeof outcome !== "object");
+  return allGone;
 }

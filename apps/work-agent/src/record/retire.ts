@@ -33,15 +33,16 @@ export async function retireRecord(
   }
   if (!live) return true;
   const record = new WorkRecord(client, live, signal);
-  if (!(await settleRecord(client, record, [], fateUnder(option), signal))) return false;
+  const allGone = await settleRecord(client, record, [], fateUnder(option), signal);
+  if (!allGone) return false;
   await removeFinalizer(records, record.object, RECORD_FINALIZER, { signal });
   return true;
 }
 
 /**
  * Moves a record whose work is missing, or that another hub's work made, towards eviction. Gives the time until the
- * next step. Neither the mark nor the deletion happens without a word from the hub: that the work is absent, or a
- * work of the same name that has `superseded` it and has had its chance to adopt the objects.
+ * next step. The grace period starts, and the record is deleted, only if the hub confirms that the work is absent, or if
+ * the record is `superseded`: a work of the same name has been applied, and so has had its chance to adopt the objects.
  */
 export async function evict(
   record: WorkRecord,
@@ -52,10 +53,13 @@ export async function evict(
   const { spec, status } = record.object;
   const name = spec.manifestWorkName;
   const askAgainMs = Math.max(1000, Math.min(ASK_AGAIN_MS, graceMs));
-  const leftMs = Date.parse(status?.evictionStartTime ?? "") + graceMs - Date.now();
-  if (leftMs > 0) return leftMs;
-  if (!(await driver.provesAbsent(name, { signal })) && !superseded) return askAgainMs;
-  if (Number.isNaN(leftMs)) {
+  const startedAt = Date.parse(status?.evictionStartTime ?? "");
+  const hasStarted = !Number.isNaN(startedAt);
+  const leftMs = startedAt + graceMs - Date.now();
+  if (hasStarted && leftMs > 0) return leftMs;
+  const isAbsent = await driver.provesAbsent(name, { signal });
+  if (!isAbsent && !superseded) return askAgainMs;
+  if (!hasStarted) {
     await record.setEvictionStart(timestamp());
     return graceMs;
   }

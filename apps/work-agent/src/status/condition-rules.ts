@@ -50,7 +50,7 @@ function conditionOf(rule: ConditionRule, object: unknown): ConditionUpdate {
   }
 }
 
-/** One condition for each rule, but for well-known rules that say nothing about this kind. */
+/** One condition for each rule, except for well-known rules that say nothing about this kind. */
 export function ruleConditions(
   object: Unstructured,
   meta: ResourceMeta,
@@ -59,7 +59,8 @@ export function ruleConditions(
   const value = celValue(object);
   return rules.flatMap((rule) => {
     if (rule.type === "CEL") return conditionOf(rule, value);
-    const known = rule.type === "WellKnownConditions" && rule.condition === "Complete" && COMPLETE[describeKind(meta)];
+    if (rule.type !== "WellKnownConditions" || rule.condition !== "Complete") return [];
+    const known = COMPLETE[describeKind(meta)];
     if (!known) return [];
     return conditionOf(
       { ...rule, ...known, messageExpression: rule.messageExpression || known.messageExpression },

@@ -74,6 +74,7 @@ export function feedbackOf(
 ): { values: FeedbackValue[]; condition: ConditionUpdate } {
   const found = new Map<string, FieldValue>();
   const errors = new Set<string>();
+  /** One failure does not stop the other rules and paths. */
   const attempt = (step: () => void): void => {
     try {
       step();
@@ -89,7 +90,11 @@ export function feedbackOf(
     if (value && found.has(path.name)) throw new Error(`more than one value is called ${path.name}`);
     if (value) found.set(path.name, value);
   };
-  for (const rule of rules ?? []) attempt(() => pathsOf(rule, meta).forEach((path) => attempt(() => add(path))));
+  for (const rule of rules ?? []) {
+    attempt(() => {
+      for (const path of pathsOf(rule, meta)) attempt(() => add(path));
+    });
+  }
 
   const values = [...found].map(([name, fieldValue]) => ({ name, fieldValue }));
   if (errors.size === 0)

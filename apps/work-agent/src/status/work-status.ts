@@ -21,10 +21,11 @@ export interface Pass {
 
 /** Sets the conditions. Of two with one type, the later counts. */
 function withAll(conditions: readonly Condition[], updates: readonly ConditionUpdate[]): readonly Condition[] {
-  return [...new Map(updates.map((update) => [update.type, update])).values()].reduce(
-    (all, update) => setCondition(all, { ...update, message: update.message?.slice(0, MAX_MESSAGE).toWellFormed() }),
-    conditions,
-  );
+  const lastOfEachType = new Map(updates.map((update) => [update.type, update]));
+  let result = conditions;
+  for (const update of lastOfEachType.values())
+    result = setCondition(result, { ...update, message: update.message?.slice(0, MAX_MESSAGE).toWellFormed() });
+  return result;
 }
 
 const withoutType = (conditions: readonly Condition[], type: string): readonly Condition[] =>
@@ -37,14 +38,15 @@ function appliedCondition({ error }: Outcome): ConditionUpdate {
   const type = "Applied";
   if (error === undefined)
     return { type, status: true, reason: "AppliedManifestComplete", message: "Apply manifest complete" };
-  const [reason, what] =
-    error instanceof IgnoreFieldError
-      ? ["AppliedManifestSSAIgnoreFieldError", "process ignoreFields"]
-      : ["AppliedManifestFailed", "apply manifest"];
-  return { type, status: false, reason, message: `Failed to ${what}: ${serverMessage(error)}` };
+  const why = serverMessage(error);
+  if (error instanceof IgnoreFieldError) {
+    const message = `Failed to process ignoreFields: ${why}`;
+    return { type, status: false, reason: "AppliedManifestSSAIgnoreFieldError", message };
+  }
+  return { type, status: false, reason: "AppliedManifestFailed", message: `Failed to apply manifest: ${why}` };
 }
 
-/** An entry for each manifest of the last apply, which keeps what was known of its object, also if it has moved. */
+/** An entry for each manifest of the last apply, with what was known of its object, even at another ordinal. */
 export function entriesAfter(work: ManifestWork, pass: Pass | undefined): readonly ManifestStatus[] {
   const previous = work.status?.resourceStatus?.manifests ?? [];
   if (!pass?.outcomes) return previous;
@@ -120,12 +122,13 @@ function workAvailable(conditions: readonly Condition[], total: number): Conditi
   return { type, status: "Unknown", reason: "ResourcesStatusUnknown", message };
 }
 
+/** One condition for the work, with the worst status among those of its manifests. */
 function aggregated(type: string, conditions: readonly Condition[]): ConditionUpdate {
   const order =
     type === "Progressing" ? (["True", "Unknown", "False"] as const) : (["False", "Unknown", "True"] as const);
   const status = order.find((each) => conditions.some((condition) => condition.status === each)) ?? "Unknown";
-  const message =
-    (conditions.length === 1 && conditions[0]!.message) || `Aggregated from ${conditions.length} manifest conditions`;
+  const soleMessage = conditions.length === 1 ? conditions[0]!.message : undefined;
+  const message = soleMessage || `Aggregated from ${conditions.length} manifest conditions`;
   return { type, status, reason: "ConditionRulesAggregated", message };
 }
 
@@ -138,7 +141,7 @@ export function workStatus(
   const generation = generationOf(work);
   const previous = work.status?.conditions ?? [];
   const updates: ConditionUpdate[] = [];
-  if (pass ?? findCondition(previous, "Applied")) {
+  if (pass || findCondition(previous, "Applied")) {
     const byType = Map.groupBy(
       manifests.flatMap(({ conditions }) => conditions.filter((each) => each.type === "Available" || isFromRule(each))),
       ({ type }) => type,
