@@ -378,6 +378,22 @@ describe("the config file", () => {
     );
   });
 
+  test.each(["007", "true", "no", "0x1F", "1_000", "1e3", ".inf", "1:30", "2026-01-01"])(
+    "takes the password %s as it was typed",
+    async (password) => {
+      const path = await file(`brokerHost: a:1\ntopics: ${JSON.stringify(TOPICS)}\npassword: ${password}\n`);
+      expect((await loadMqttConfig(path)).password).toBe(password);
+    },
+  );
+
+  test("may be UTF-16 with a byte-order mark, and give dialTimeout in nanoseconds", async () => {
+    const text = `\ufeff${JSON.stringify({ ...GOOD, dialTimeout: 5e9 })}`;
+    expect(await loadMqttConfig(await file(Buffer.from(text, "utf16le")))).toEqual({
+      ...GOOD,
+      dialTimeout: "5000000000",
+    });
+  });
+
   test.each([
     [{ brokerHost: undefined }, "brokerHost is missing"],
     [{ brokerHost: "mqtt://127.0.0.1:1883" }, "brokerHost must be host:port"],
@@ -387,6 +403,9 @@ describe("the config file", () => {
     [{ pubQoS: 3 }, "pubQoS must be a whole number from 0 to 2"],
     [{ dialTimeout: 30 }, "dialTimeout must be a duration"],
     [{ topics: { ...TOPICS, agentEvents: "a/b" } }, "topics.agentEvents must be of the form"],
+    [{ dialTimeout: "-5s" }, "dialTimeout must be a duration"],
+    ["a: 1\n---\nb: 2", "holds several YAML documents"],
+    ["password: *hunter2", "in quotes"],
     ['password: "hunter2', "is not valid YAML or JSON"],
   ])("names what is wrong with %j", async (change, message) => {
     const path = await file(typeof change === "string" ? change : JSON.stringify({ ...GOOD, ...change }));

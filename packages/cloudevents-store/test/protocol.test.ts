@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Informer } from "@kubeloom/informer";
 import { seededRandom } from "@kubeloom/testing";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { InProcessTransport, jsonCodec, manifestWorkCodec as codec } from "../src/index.ts";
 import { resourceId } from "../src/internal.ts";
 import { nextSequenceId } from "../src/protocol/ids.ts";
@@ -396,6 +396,44 @@ describe("a source", () => {
 });
 
 describe("both ends", () => {
+  test("tell onError who failed, and connect again even if it throws", async () => {
+    const stderr = vi.spyOn(console, "error").mockImplementation(() => {});
+    onTestFinished(() => stderr.mockRestore());
+    const transport = new InProcessTransport();
+    const heard = [];
+    const onError = (error, description) => {
+      heard.push(`${description}: ${error.code}`);
+      throw new Error("oops");
+    };
+    const ends = [startAgent(transport, { onError }), startSource(transport, { onError })];
+    await Promise.all(ends.map((end) => end.flush()));
+    transport.disconnect();
+    await settle();
+    await Promise.all(ends.map((end) => end.flush()));
+    expect(heard).toEqual(["agent cluster1-agent: CONNECTION_FAILED", "source source1: CONNECTION_FAILED"]);
+  });
+
+  test("refuse to be used once they have stopped", async () => {
+    const transport = new InProcessTransport();
+    const [agent, source] = [startAgent(transport), startSource(transport)];
+    await Promise.all([agent.stop(), source.stop()]);
+    const uses = [
+      () => agent.flush(),
+      () => agent.resync(),
+      () => agent.store.add(work("a")),
+      () => agent.store.update(work("a")),
+      () => agent.store.patch("cluster1/a", {}),
+      () => agent.store.delete("cluster1/a"),
+      () => agent.store.receive("Added", work("a")),
+      () => source.flush(),
+      () => source.resync(),
+      () => source.refresh(),
+      () => source.apply([work("a")]),
+      () => source.delete(["cluster1/a"]),
+    ];
+    for (const use of uses) await expect(async () => use(), String(use)).rejects.toMatchObject({ code: "CLOSED" });
+  });
+
   test("carry a type of your own through its whole life", async () => {
     const own = jsonCodec({
       dataType: "com.example.v1.lamps",
