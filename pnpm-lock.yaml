@@ -257,6 +257,9 @@ importers:
       '@kubeloom/informer':
         specifier: workspace:^
         version: link:../../packages/informer
+      '@kubeloom/manifest-work':
+        specifier: workspace:^
+        version: link:../../packages/manifest-work
       '@kubeloom/multicluster':
         specifier: workspace:^
         version: link:../../packages/multicluster
@@ -333,6 +336,9 @@ importers:
       '@kubeloom/informer':
         specifier: workspace:^
         version: link:../../packages/informer
+      '@kubeloom/manifest-work':
+        specifier: workspace:^
+        version: link:../../packages/manifest-work
       '@kubeloom/multicluster':
         specifier: workspace:^
         version: link:../../packages/multicluster
@@ -468,6 +474,9 @@ importers:
       '@kubeloom/informer':
         specifier: workspace:^
         version: link:../../packages/informer
+      '@kubeloom/manifest-work':
+        specifier: workspace:^
+        version: link:../../packages/manifest-work
       '@kubeloom/object-reader':
         specifier: workspace:^
         version: link:../../packages/object-reader
@@ -480,6 +489,9 @@ importers:
       '@marcbachmann/cel-js':
         specifier: ^8.0.0
         version: 8.0.0
+      commander:
+        specifier: ^15.0.0
+        version: 15.1.0
       mqtt:
         specifier: ^5.17.0
         version: 5.17.0(supports-color@7.2.0)
@@ -493,6 +505,9 @@ importers:
       '@kubeloom/testing':
         specifier: workspace:^
         version: link:../../packages/testing
+      '@kubernetes/client-node':
+        specifier: 2.0.2
+        version: 2.0.2(bare-buffer@3.7.4)(supports-color@7.2.0)
       yaml:
         specifier: ^2.9.1
         version: 2.9.1
@@ -511,6 +526,12 @@ importers:
       '@kubeloom/indexer':
         specifier: workspace:^
         version: link:../../packages/indexer
+      '@kubeloom/manifest-work':
+        specifier: workspace:^
+        version: link:../../packages/manifest-work
+      commander:
+        specifier: ^15.0.0
+        version: 15.1.0
       mqtt:
         specifier: ^5.17.0
         version: 5.17.0(supports-color@7.2.0)
@@ -595,6 +616,9 @@ importers:
       '@kubeloom/informer':
         specifier: workspace:^
         version: link:../informer
+      '@kubeloom/manifest-work':
+        specifier: workspace:^
+        version: link:../manifest-work
       '@kubeloom/workqueue':
         specifier: workspace:^
         version: link:../workqueue
@@ -679,6 +703,12 @@ importers:
       '@kubeloom/testing':
         specifier: workspace:^
         version: link:../testing
+
+  packages/manifest-work:
+    dependencies:
+      '@kubeloom/client':
+        specifier: workspace:^
+        version: link:../client
 
   packages/multicluster:
     dependencies:

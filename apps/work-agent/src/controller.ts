@@ -1,11 +1,11 @@
 import type { Client } from "@kubeloom/client";
 import { sleep } from "@kubeloom/client/internal";
-import type { ManifestWork } from "@kubeloom/cloudevents-store";
 import { Controller, hasFinalizer, type ControllerRunOptions, type Filter, type Logger } from "@kubeloom/controller";
 import { InformerPool } from "@kubeloom/informer";
+import { WORK_FINALIZER, type ManifestWork } from "@kubeloom/manifest-work";
 import { ObjectReader } from "@kubeloom/object-reader";
 import { exponentialBackoff } from "@kubeloom/workqueue";
-import { RECORDS, WORK_FINALIZER, type AppliedManifestWork } from "./api.ts";
+import { RECORDS, type AppliedManifestWork } from "./api.ts";
 import type { WorkDriver } from "./drivers/driver.ts";
 import { Reconciler } from "./reconciler.ts";
 
@@ -80,7 +80,7 @@ export class WorkController extends Controller {
       onChange: (key) => this.trigger(key, { priority: 1 }),
       onFallback: ({ reason, path, error: err }) => logger.error({ reason, path, err }, "Polling instead of watching"),
     });
-    const reconciler = (this.#reconciler = new Reconciler({
+    const reconciler = new Reconciler({
       spoke: this.#spoke,
       records: this.pool!.lease(RECORDS),
       reader,
@@ -91,7 +91,8 @@ export class WorkController extends Controller {
       reapplyIntervalMs: settings.reapplyIntervalMs ?? 240_000,
       evictionGraceMs: settings.evictionGraceMs ?? 3_600_000,
       logger,
-    }));
+    });
+    this.#reconciler = reconciler;
     this.watch(driver.works, (work) => reconciler.keyOf(work.metadata!.name!), { filter: workChanged });
     await super.run(options).finally(() => reader.stop());
   }

@@ -1,4 +1,4 @@
-import { WORK_SPEC_SCHEMA } from "@kubeloom/cloudevents-store";
+import { WORK_SPEC_SCHEMA } from "@kubeloom/manifest-work";
 import { boolean, conditions, defineCrd, integer, list, object, string, type DefinedCrd } from "@kubeloom/schema";
 import { API_GROUP } from "./api.ts";
 
