@@ -400,9 +400,6 @@ importers:
       '@kubeloom/workqueue':
         specifier: workspace:^
         version: link:../../packages/workqueue
-      commander:
-        specifier: ^15.0.0
-        version: 15.1.0
     devDependencies:
       '@kubernetes/client-node':
         specifier: 2.0.2
@@ -644,6 +641,9 @@ importers:
       '@kubeloom/client':
         specifier: workspace:^
         version: link:../client
+      commander:
+        specifier: ^15.0.0
+        version: 15.1.0
 
   packages/controller:
     dependencies:
@@ -709,6 +709,9 @@ importers:
       '@kubeloom/client':
         specifier: workspace:^
         version: link:../client
+      '@kubeloom/schema':
+        specifier: workspace:^
+        version: link:../schema
 
   packages/multicluster:
     dependencies:

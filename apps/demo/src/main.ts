@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import type { KubeconfigOptions } from "@kubeloom/client";
 import { runCommand } from "@kubeloom/command";
-import { Command } from "commander";
+import { createProgram, runProgram } from "@kubeloom/command/program";
 
 interface Flags {
   /** True if the flag was given with no path. */
@@ -29,21 +29,14 @@ async function showFleet(signal: AbortSignal): Promise<void> {
 }
 
 await runCommand("kubeloom-demo", async (signal) => {
-  const program = new Command("kubeloom-demo")
+  const program = createProgram("kubeloom-demo")
     .description("With no command, it searches a fleet of real control planes, started on this machine.")
     .option(
       "--kubeconfig [PATH]",
       "show the pods of your own cluster instead, and write nothing to it (with no path: $KUBECONFIG or ~/.kube/config)",
     )
     .option("--context <NAME>", "the same, for this context of the kubeconfig")
-    .addHelpText("after", "\nIn a terminal it runs until Ctrl-C. Without one it prints the same and exits.")
-    .configureHelp({ showGlobalOptions: true })
-    .configureOutput({
-      // Thrown, so that runCommand prints it as it does every failure.
-      outputError(message) {
-        throw new Error(message.replace("error: ", "").trim());
-      },
-    });
+    .addHelpText("after", "\nIn a terminal it runs until Ctrl-C. Without one it prints the same and exits.");
 
   program
     .command("pods")
@@ -56,5 +49,5 @@ await runCommand("kubeloom-demo", async (signal) => {
     return own ? showPods(own, signal) : showFleet(signal);
   });
 
-  await program.parseAsync();
+  await runProgram(program, process.argv.slice(2));
 });

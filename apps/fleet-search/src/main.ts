@@ -2,7 +2,8 @@
 import { readFile } from "node:fs/promises";
 import { integerFlag, runCommand } from "@kubeloom/command";
 import type { KindName } from "@kubeloom/multicluster";
-import { Command, InvalidArgumentError } from "commander";
+import { createProgram, runProgram } from "@kubeloom/command/program";
+import { InvalidArgumentError } from "commander";
 import type { FleetSearchOptions } from "./fleet-search.ts";
 
 const DEFAULT_KINDS =
@@ -88,7 +89,7 @@ async function printMissingCrds({ kubeconfig, context }: Flags, signal: AbortSig
 }
 
 await runCommand("fleet-search", async (signal) => {
-  const program = new Command("fleet-search")
+  const program = createProgram("fleet-search")
     .description("With no command, it searches the clusters that a hub registers, or those of a kubeconfig.")
     .option("--kubeconfig <PATH>", "the default is KUBECONFIG, ~/.kube/config, or the pod's account", single)
     .option("--contexts", "search the kubeconfig's clusters, with no hub")
@@ -103,13 +104,7 @@ await runCommand("fleet-search", async (signal) => {
     .option("--tls-cert-file <PATH>", "serve HTTPS, and authorise every caller on the hub", single)
     .option("--tls-private-key-file <PATH>", "the key of that certificate", single)
     .option("--leader-elect", "all replicas serve, and one writes status and OpenSearch")
-    .option("--namespace <NAME>", "where on the hub to keep the Lease and a ConfigMap (the context's)", single)
-    .configureOutput({
-      // Thrown, so that runCommand prints it as it does every failure.
-      outputError(message) {
-        throw new Error(message.replace("error: ", "").trim());
-      },
-    });
+    .option("--namespace <NAME>", "where on the hub to keep the Lease and a ConfigMap (the context's)", single);
 
   program
     .command("crds")
@@ -122,5 +117,5 @@ await runCommand("fleet-search", async (signal) => {
     throw new Error(`There is no command "${program.args.join(" ")}". ${hint}`);
   });
 
-  await program.parseAsync();
+  await runProgram(program, process.argv.slice(2));
 });

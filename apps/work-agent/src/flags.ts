@@ -1,7 +1,16 @@
 import type { RateLimit } from "@kubeloom/client";
 import { parseDuration } from "@kubeloom/client/internal";
 import { integerFlag } from "@kubeloom/command";
-import { Command, CommanderError, Option } from "commander";
+import {
+  asList,
+  asOneOf,
+  asText,
+  createProgram,
+  runProgram,
+  valueFlag,
+  type FlagParser,
+} from "@kubeloom/command/program";
+import { Option, type Command } from "commander";
 import type { AgentOptions } from "./agent.ts";
 
 const GATES = ["RawFeedbackJsonString", "ExecutorValidatingCaches", "AllAlpha", "AllBeta"];
@@ -51,29 +60,16 @@ interface Flags {
   readonly v?: number;
 }
 
-/** Turns the text of a flag into its value. `earlier` is its value so far, if the flag is repeated. */
-type Parser<T> = (text: string, flag: string, earlier: T | undefined) => T;
-
-const asText: Parser<string> = (text) => text;
-const asList: Parser<string[]> = (text, _, earlier = []) => [...earlier, text];
-
-function asOneOf(...choices: readonly string[]): Parser<string> {
-  return (text, flag) => {
-    if (!choices.includes(text)) throw new Error(`--${flag} must be ${choices.join(" or ")}, not "${text}".`);
-    return text;
-  };
-}
-
-function asInteger(min: number): Parser<number | undefined> {
+function asInteger(min: number): FlagParser<number | undefined> {
   return (text, flag) => integerFlag(flag, text, { min });
 }
 
-const asNumber: Parser<number> = (text, flag) => {
+const asNumber: FlagParser<number> = (text, flag) => {
   if (!/^-?\d+(\.\d+)?$/.test(text)) throw new Error(`--${flag} must be a number, not "${text}".`);
   return Number(text);
 };
 
-function asDuration(minMs: number): Parser<number> {
+function asDuration(minMs: number): FlagParser<number> {
   return (text, flag) => {
     const ms = parseDuration(text);
     if (ms === undefined || ms < minMs)
@@ -82,7 +78,7 @@ function asDuration(minMs: number): Parser<number> {
   };
 }
 
-const asGates: Parser<Map<string, boolean>> = (text, flag, earlier) => {
+const asGates: FlagParser<Map<string, boolean>> = (text, flag, earlier) => {
   const gates = new Map(earlier);
   for (const pair of text.split(",").filter(Boolean)) {
     const [, name = "", on] = /^\s*(\w+)=(true|false)\s*$/.exec(pair) ?? [];
@@ -93,60 +89,51 @@ const asGates: Parser<Map<string, boolean>> = (text, flag, earlier) => {
   return gates;
 };
 
-const asAddress: Parser<Flags["listen"]> = (text, flag) => {
+const asAddress: FlagParser<Flags["listen"]> = (text, flag) => {
   const [, ipv6, host, port] = /^(?:\[(.+)]|([^:]*)):(\d+)$/.exec(text) ?? [];
   if (!port || Number(port) > 65_535) throw new Error(`--${flag} takes HOST:PORT or :PORT, not "${text}".`);
   return { host: ipv6 || host || undefined, port: Number(port) };
 };
 
-function flag<T>(usage: string, help: string, parse: Parser<T>): Option {
-  const option = new Option(usage, help);
-  return option.argParser<T | undefined>((text, earlier) => {
-    // Commander would take the next flag for the value that is missing.
-    if (/^-\D/.test(text)) throw new Error(`--${option.name()} needs a value, and "${text}" looks like a flag.`);
-    return parse(text, option.name(), earlier);
-  });
-}
-
 const OPTIONS = [
-  flag("--spoke-cluster-name <name>", "this cluster's name, which is its namespace on the hub (required)", asText),
-  flag("--cluster-name <name>", "the same as --spoke-cluster-name", asText),
-  flag("--spoke-kubeconfig <path>", "the managed cluster (--kubeconfig, else the usual places)", asText),
-  flag("--workload-source-driver <name>", "kube or mqtt (kube)", asOneOf("kube", "mqtt")),
-  flag(
+  valueFlag("--spoke-cluster-name <name>", "this cluster's name, which is its namespace on the hub (required)", asText),
+  valueFlag("--cluster-name <name>", "the same as --spoke-cluster-name", asText),
+  valueFlag("--spoke-kubeconfig <path>", "the managed cluster (--kubeconfig, else the usual places)", asText),
+  valueFlag("--workload-source-driver <name>", "kube or mqtt (kube)", asOneOf("kube", "mqtt")),
+  valueFlag(
     "--workload-source-config <path>",
     `the hub's kubeconfig, or the MQTT config (${DEFAULT_SOURCE_CONFIG})`,
     asText,
   ),
-  flag("--agent-id <id>", "marks this agent's AppliedManifestWorks (the hub hash)", asText),
-  flag("--cloudevents-client-id <id>", "the agent's name towards the broker", asText),
-  flag("--cloudevents-client-codecs <list>", "only manifestbundle", asOneOf("manifestbundle")),
-  flag("--feature-gates <list>", "such as RawFeedbackJsonString=true", asGates),
-  flag("--status-sync-interval <time>", "how often objects are polled (10s)", asDuration(1)),
-  flag(
+  valueFlag("--agent-id <id>", "marks this agent's AppliedManifestWorks (the hub hash)", asText),
+  valueFlag("--cloudevents-client-id <id>", "the agent's name towards the broker", asText),
+  valueFlag("--cloudevents-client-codecs <list>", "only manifestbundle", asOneOf("manifestbundle")),
+  valueFlag("--feature-gates <list>", "such as RawFeedbackJsonString=true", asGates),
+  valueFlag("--status-sync-interval <time>", "how often objects are polled (10s)", asDuration(1)),
+  valueFlag(
     "--appliedmanifestwork-eviction-grace-period <time>",
     "how long objects outlive a vanished work (60m)",
     asDuration(0),
   ),
-  flag("--max-feedback-watch <n>", "the most informers for Watch feedback (50)", asInteger(0)),
-  flag("--max-json-raw-length <n>", "the longest raw JSON feedback, in bytes (1024)", asInteger(0)),
-  flag("--workload-agent-workers <n>", "works handled at once (32)", asInteger(1)),
-  flag("--kube-api-qps <n>", "requests a second to the spoke (no limit)", asNumber),
-  flag("--kube-api-burst <n>", `requests at once before that limit holds (${DEFAULT_BURST})`, asInteger(1)),
-  flag("--hub-kube-api-qps <n>", "requests a second to the hub (no limit)", asNumber),
-  flag("--hub-kube-api-burst <n>", `requests at once before that limit holds (${DEFAULT_BURST})`, asInteger(1)),
+  valueFlag("--max-feedback-watch <n>", "the most informers for Watch feedback (50)", asInteger(0)),
+  valueFlag("--max-json-raw-length <n>", "the longest raw JSON feedback, in bytes (1024)", asInteger(0)),
+  valueFlag("--workload-agent-workers <n>", "works handled at once (32)", asInteger(1)),
+  valueFlag("--kube-api-qps <n>", "requests a second to the spoke (no limit)", asNumber),
+  valueFlag("--kube-api-burst <n>", `requests at once before that limit holds (${DEFAULT_BURST})`, asInteger(1)),
+  valueFlag("--hub-kube-api-qps <n>", "requests a second to the hub (no limit)", asNumber),
+  valueFlag("--hub-kube-api-burst <n>", `requests at once before that limit holds (${DEFAULT_BURST})`, asInteger(1)),
   new Option("--disable-leader-election", "run without a Lease"),
-  flag("--kubeconfig <path>", "the cluster that holds the leader's Lease (the spoke)", asText),
-  flag("--namespace <name>", "the Lease's namespace (that of the pod or of the context)", asText),
-  flag("--leader-election-lease-duration <time>", "(15s)", asDuration(1)),
-  flag("--leader-election-renew-deadline <time>", "(10s)", asDuration(1)),
-  flag("--leader-election-retry-period <time>", "(2s)", asDuration(1)),
-  flag("--listen <[host]:port>", "serve /healthz, /readyz and /metrics over HTTP (off)", asAddress),
-  flag("--terminate-on-files <path>", "end when this file changes; may be repeated", asList),
-  flag("-v, --v <n>", `log level: from ${DEBUG_VERBOSITY}, debug (0)`, asInteger(0)),
+  valueFlag("--kubeconfig <path>", "the cluster that holds the leader's Lease (the spoke)", asText),
+  valueFlag("--namespace <name>", "the Lease's namespace (that of the pod or of the context)", asText),
+  valueFlag("--leader-election-lease-duration <time>", "(15s)", asDuration(1)),
+  valueFlag("--leader-election-renew-deadline <time>", "(10s)", asDuration(1)),
+  valueFlag("--leader-election-retry-period <time>", "(2s)", asDuration(1)),
+  valueFlag("--listen <[host]:port>", "serve /healthz, /readyz and /metrics over HTTP (off)", asAddress),
+  valueFlag("--terminate-on-files <path>", "end when this file changes; may be repeated", asList),
+  valueFlag("-v, --v <n>", `log level: from ${DEBUG_VERBOSITY}, debug (0)`, asInteger(0)),
   // Upstream's deployments pass these. They have no effect.
-  flag("--hub-kubeconfig <path>", "", asText).hideHelp(),
-  flag("--hub-kubeconfig-dir <path>", "", asText).hideHelp(),
+  valueFlag("--hub-kubeconfig <path>", "", asText).hideHelp(),
+  valueFlag("--hub-kubeconfig-dir <path>", "", asText).hideHelp(),
 ];
 
 /** Rewrites Go's ways to write a flag that commander does not know. */
@@ -202,19 +189,16 @@ function noSuchCommand(words: readonly string[]): Error {
   return new Error(`The commands are "agent", "crds hub" and "crds spoke", not "${words.join(" ")}".`);
 }
 
-export function parseCommand(args: readonly string[]): Invocation {
+export async function parseCommand(args: readonly string[]): Promise<Invocation> {
   let invocation: Invocation = { name: "help" };
-  const program = new Command("work-agent")
+  const program = createProgram("work-agent")
     .description(
       "Applies the ManifestWorks of an Open Cluster Management hub to a cluster, and reports their status. " +
         "Defaults are in brackets.",
     )
-    .configureHelp({ showGlobalOptions: true })
     .helpCommand(false)
-    // Stray arguments get our own message, and every failure is thrown for `runCommand` to print.
-    .allowExcessArguments()
-    .configureOutput({ writeErr() {} })
-    .exitOverride();
+    // Stray arguments get our own message.
+    .allowExcessArguments();
   for (const option of OPTIONS) program.addOption(option);
   program
     .command("agent", { isDefault: true })
@@ -231,11 +215,6 @@ export function parseCommand(args: readonly string[]): Invocation {
       invocation = { name: "crds", side };
     });
 
-  try {
-    program.parse(args.flatMap(fromGoSpelling), { from: "user" });
-  } catch (error) {
-    if (!(error instanceof CommanderError)) throw error;
-    if (error.exitCode !== 0) throw new Error(error.message.replace(/^error: /, ""));
-  }
+  await runProgram(program, args.flatMap(fromGoSpelling));
   return invocation;
 }

@@ -4,7 +4,7 @@ import { runCommand } from "@kubeloom/command";
 import { parseCommand } from "./flags.ts";
 
 await runCommand("work-agent", async (signal) => {
-  const command = parseCommand(process.argv.slice(2));
+  const command = await parseCommand(process.argv.slice(2));
   if (command.name === "help") return;
   if (command.name === "crds") {
     const { CRDS } = await import("./crds.ts");

@@ -379,12 +379,12 @@ describe("the command", () => {
     ["--no-such-flag", "unknown option '--no-such-flag'"],
     ["--agent-id", "--agent-id <id>' argument missing"],
     ["--status-sync-interval=-1s", "must be a time"],
-  ])("refuses %s", ([arg, message]) => expect(() => parseCommand(["--spoke-cluster-name=a", arg])).toThrow(message));
+  ])("refuses %s", ([arg, message]) => expect(parseCommand(["--spoke-cluster-name=a", arg])).rejects.toThrow(message));
 
-  test("reads flags as Go writes them", () => {
+  test("reads flags as Go writes them", async () => {
     const args =
       "--cluster-name=a --disable-leader-election=true --feature-gates=AllAlpha=true --hub-kube-api-qps=0.5 --status-sync-interval=1m30s";
-    expect(parseCommand(args.split(" ")).options).toMatchObject({
+    expect((await parseCommand(args.split(" "))).options).toMatchObject({
       leaderElection: undefined,
       rawJsonFeedback: true,
       hubRateLimit: { perSecond: 0.5, burst: 100 },
@@ -397,7 +397,7 @@ describe("the command", () => {
     const args = `${level} --spoke-cluster-name a --disable-leader-election=false --hub-kubeconfig=/x --hub-kubeconfig-dir /y
       --feature-gates AllAlpha=true --feature-gates RawFeedbackJsonString=false --kube-api-qps -1 --listen [::1]:80
       --terminate-on-files /a --terminate-on-files /b --leader-election-retry-period 500000us`;
-    expect(parseCommand(args.split(/\s+/))).toMatchObject({
+    expect(await parseCommand(args.split(/\s+/))).toMatchObject({
       debug: true,
       terminateOn: ["/a", "/b"],
       options: {
@@ -410,9 +410,9 @@ describe("the command", () => {
     });
   });
 
-  test("does not take a flag for the value of the one before it", () => {
+  test("does not take a flag for the value of the one before it", async () => {
     const args = ["--spoke-cluster-name=a", "--agent-id", "--disable-leader-election"];
-    expect(() => parseCommand(args)).toThrow("--agent-id needs a value");
+    await expect(parseCommand(args)).rejects.toThrow("--agent-id needs a value");
   });
 
   test("holds back requests past its rate limit", async () => {

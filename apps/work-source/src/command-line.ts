@@ -1,13 +1,21 @@
 import { integerFlag } from "@kubeloom/command";
-import { Command, CommanderError, Option } from "commander";
+import {
+  asList,
+  asOneOf,
+  asText,
+  createProgram,
+  runProgram,
+  valueFlag,
+  type FlagParser,
+} from "@kubeloom/command/program";
+import type { Command, Option } from "commander";
 
-const COMMAND_NAMES = ["serve", "apply", "delete", "get", "watch"] as const;
 const DEFAULT_DB = "work-source.db";
 const DEFAULT_TIMEOUT_SECONDS = 60;
 const DEFAULT_RESYNC_SECONDS = 300;
 
 export interface Options {
-  readonly command: (typeof COMMAND_NAMES)[number];
+  readonly command: "serve" | "apply" | "delete" | "get" | "watch";
   readonly names: readonly string[];
   readonly db: string;
   readonly config: string | undefined;
@@ -41,27 +49,13 @@ interface Flags {
   readonly logLevel?: string;
 }
 
-/** Turns the text of a flag into its value. `earlier` is its value so far, if the flag is repeated. */
-type Parser<T> = (text: string, flag: string, earlier: T | undefined) => T;
+const asSeconds: FlagParser<number | undefined> = (text, flag) => integerFlag(flag, text, { min: 1, max: 2_000_000 });
 
-const asText: Parser<string> = (text) => text;
-const asList: Parser<string[]> = (text, _, earlier = []) => [...earlier, text];
-const asSeconds: Parser<number | undefined> = (text, flag) => integerFlag(flag, text, { min: 1, max: 2_000_000 });
-
-function asOneOf(...choices: readonly string[]): Parser<string> {
-  return (text, flag) => {
-    if (!choices.includes(text)) throw new Error(`--${flag} must be one of ${choices.join(", ")}, not "${text}".`);
-    return text;
-  };
-}
-
-function valueFlag<T>(usage: string, help: string, parse: Parser<T>): Option {
-  const option = new Option(usage, help);
-  return option.argParser<T | undefined>((text, earlier) => {
-    if (text === "") throw new Error(`--${option.name()} must not be empty.`);
-    // Commander would take the next flag for the value that is missing.
-    if (/^-./.test(text)) throw new Error(`--${option.name()} needs a value, and "${text}" looks like a flag.`);
-    return parse(text, option.name(), earlier);
+/** No flag here takes an empty value. */
+function flag<T>(usage: string, help: string, parse: FlagParser<T>): Option {
+  return valueFlag<T>(usage, help, (text, name, earlier) => {
+    if (text === "") throw new Error(`--${name} must not be empty.`);
+    return parse(text, name, earlier);
   });
 }
 
@@ -69,18 +63,18 @@ function valueFlag<T>(usage: string, help: string, parse: Parser<T>): Option {
 function withWriteFlags(command: Command, goal: string): Command {
   return command
     .addOption(
-      valueFlag(
+      flag(
         "-f, --filename <file>",
         "YAML or JSON, a folder of such files, or - for standard input; may be repeated",
         asList,
       ),
     )
     .addOption(
-      valueFlag("-c, --cluster <name>", "may be repeated (default for a file: each work's metadata.namespace)", asList),
+      flag("-c, --cluster <name>", "may be repeated (default for a file: each work's metadata.namespace)", asList),
     )
     .option("--wait", `wait until the agents have ${goal} the works`)
     .addOption(
-      valueFlag("--timeout <seconds>", `for sending and for --wait (default: ${DEFAULT_TIMEOUT_SECONDS})`, asSeconds),
+      flag("--timeout <seconds>", `for sending and for --wait (default: ${DEFAULT_TIMEOUT_SECONDS})`, asSeconds),
     );
 }
 
@@ -88,48 +82,41 @@ function withWriteFlags(command: Command, goal: string): Command {
 function withReadFlags(command: Command, ...formats: readonly string[]): Command {
   return command
     .argument("[names...]")
-    .addOption(valueFlag("-c, --cluster <name>", "may be repeated (default: all)", asList))
-    .addOption(valueFlag("-l, --selector <selector>", "a label selector", asText))
-    .addOption(valueFlag("-o, --output <format>", `${formats.join(", ")} (default: table)`, asOneOf(...formats)));
+    .addOption(flag("-c, --cluster <name>", "may be repeated (default: all)", asList))
+    .addOption(flag("-l, --selector <selector>", "a label selector", asText))
+    .addOption(flag("-o, --output <format>", `${formats.join(", ")} (default: table)`, asOneOf(...formats)));
 }
 
-function createProgram(): Command {
-  const program = new Command("work-source")
+function defineProgram(): Command {
+  const program = createProgram("work-source")
     .description(
       "The hub end of Open Cluster Management's CloudEvents link: sends ManifestWorks to agents over MQTT.\n\n" +
         "Commands work on the database, also while serve runs. " +
         "Given --config, apply and delete also send at once, and watch also does the job of serve.",
     )
-    .addOption(valueFlag("--db <file>", `the SQLite database (default: ${DEFAULT_DB})`, asText))
-    .addOption(valueFlag("--config <file>", "the MQTT config, in upstream's format", asText))
+    .addOption(flag("--db <file>", `the SQLite database (default: ${DEFAULT_DB})`, asText))
+    .addOption(flag("--config <file>", "the MQTT config, in upstream's format", asText))
     .addOption(
-      valueFlag(
-        "--source-id <id>",
-        "(default: the source in the config's topics, else the one in the database)",
-        asText,
-      ),
+      flag("--source-id <id>", "(default: the source in the config's topics, else the one in the database)", asText),
     )
-    .configureHelp({ showGlobalOptions: true })
     .helpCommand(false)
     .addHelpText("after", "\nEach command has its own --help.")
-    // Stray arguments get our own message, and every failure is thrown for `runCommand` to print.
-    .allowExcessArguments()
-    .configureOutput({ writeErr() {} })
-    .exitOverride();
+    // Stray arguments get our own message.
+    .allowExcessArguments();
 
   program
     .command("serve")
     .description("send what other commands save, record statuses and answer resyncs; needs --config")
     .option("--prune", "delete from clusters the works of this source that the database has no record of")
     .addOption(
-      valueFlag(
+      flag(
         "--resync-interval <seconds>",
         `the longest time between resyncs (default: ${DEFAULT_RESYNC_SECONDS})`,
         asSeconds,
       ),
     )
     .addOption(
-      valueFlag(
+      flag(
         "--log-level <level>",
         "debug, info, warn or error (default: info)",
         asOneOf("info", "debug", "warn", "error"),
@@ -174,33 +161,15 @@ function optionsOf(command: Options["command"], names: readonly string[], flags:
   };
 }
 
-function explain(error: CommanderError, program: Command): string {
-  const advice = `Give one of ${COMMAND_NAMES.join(", ")}, or --help.`;
-  switch (error.code) {
-    // Commander's answer to a missing command is its whole help.
-    case "commander.help":
-      return advice;
-    case "commander.unknownCommand":
-      return `"${program.args[0]}" is not a command. ${advice}`;
-    default:
-      return error.message.replace(/^error: /, "");
-  }
-}
-
 /** Undefined if help was asked for, and has been printed. */
-export function parseCommandLine(args: readonly string[]): Options | undefined {
-  const program = createProgram();
+export async function parseCommandLine(args: readonly string[]): Promise<Options | undefined> {
+  const program = defineProgram();
   let options: Options | undefined;
   for (const command of program.commands) {
     command.action(() => {
       options = optionsOf(command.name() as Options["command"], command.args, command.optsWithGlobals<Flags>());
     });
   }
-  try {
-    program.parse(args, { from: "user" });
-  } catch (error) {
-    if (!(error instanceof CommanderError)) throw error;
-    if (error.exitCode !== 0) throw new Error(explain(error, program));
-  }
+  await runProgram(program, args);
   return options;
 }

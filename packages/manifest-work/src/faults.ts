@@ -1,5 +1,7 @@
 import { isObject, type JsonObject } from "@kubeloom/client/internal";
-import type { Schema } from "./schema.ts";
+import type { Schema } from "@kubeloom/schema";
+
+export type ValueType = NonNullable<Schema["type"]>;
 
 /** One way in which a value departs from its schema. */
 export type Fault = {
@@ -7,18 +9,19 @@ export type Fault = {
   /** The fault lies only in a null or an empty string, which is what Go writes for a field that was left out. */
   readonly leftOut: boolean;
 } & (
-  | { readonly rule: "type"; readonly expected: Schema["type"] }
+  | { readonly rule: "type"; readonly expected: ValueType }
   | { readonly rule: "enum"; readonly choices: readonly string[]; readonly value: string }
   | { readonly rule: "pattern"; readonly pattern: string }
   | { readonly rule: "unknown"; readonly known: readonly string[] }
   | { readonly rule: "required" }
 );
 
-const HAS_TYPE: Readonly<Record<Schema["type"], (value: unknown) => boolean>> = {
+const HAS_TYPE: Readonly<Record<ValueType, (value: unknown) => boolean>> = {
   object: isObject,
   array: Array.isArray,
   string: (value) => typeof value === "string",
   integer: Number.isInteger,
+  number: Number.isFinite,
   boolean: (value) => typeof value === "boolean",
 };
 
@@ -54,7 +57,7 @@ function* faultsOfFields(object: JsonObject, schema: Schema, path: string): Gene
 
 /** Every fault of a value. The caller decides which of them matter. */
 export function* faultsOf(value: unknown, schema: Schema, path: string): Generator<Fault> {
-  if (!HAS_TYPE[schema.type](value)) {
+  if (schema.type && !HAS_TYPE[schema.type](value)) {
     yield { rule: "type", path, leftOut: false, expected: schema.type };
   } else if (typeof value === "string") {
     yield* faultsOfString(value, schema, path);

@@ -1,29 +1,14 @@
-/** The part of OpenAPI that describes a work. */
-export interface Schema {
-  readonly type: "object" | "array" | "string" | "integer" | "boolean";
-  readonly properties?: Readonly<Record<string, Schema>>;
-  readonly required?: readonly string[];
-  readonly items?: Schema;
-  readonly enum?: readonly string[];
-  readonly pattern?: string;
-  readonly default?: string;
-  readonly "x-kubernetes-embedded-resource"?: true;
-  readonly "x-kubernetes-preserve-unknown-fields"?: true;
-}
+import { boolean, integer, list, object, oneOf, string, type Schema } from "@kubeloom/schema";
 
-const string: Schema = { type: "string" };
-const integer: Schema = { type: "integer" };
-const boolean: Schema = { type: "boolean" };
-const list = (items: Schema): Schema => ({ type: "array", items });
-const oneOf = (...values: string[]): Schema => ({ ...string, enum: values });
 /** The first value is the default. */
-const oneOfWithDefault = (...values: string[]): Schema => ({ ...oneOf(...values), default: values[0] });
-
-function object(properties: Readonly<Record<string, Schema>>, ...required: string[]): Schema {
-  return { type: "object", properties, ...(required.length > 0 && { required }) };
+function oneOfWithDefault(...values: string[]): Schema {
+  return { ...oneOf(...values), default: values[0] };
 }
 
-const identifier = object({ group: string, resource: string, namespace: string, name: string }, "resource", "name");
+const identifier = object(
+  { group: string, resource: string, namespace: string, name: string },
+  { required: ["resource", "name"] },
+);
 const dnsName: Schema = { ...string, pattern: "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$" };
 
 const updateStrategy = object({
@@ -45,9 +30,9 @@ const updateStrategy = object({
 const feedbackRule = object(
   {
     type: oneOf("WellKnownStatus", "JSONPaths"),
-    jsonPaths: list(object({ name: string, path: string, version: string }, "name", "path")),
+    jsonPaths: list(object({ name: string, path: string, version: string }, { required: ["name", "path"] })),
   },
-  "type",
+  { required: ["type"] },
 );
 
 const conditionRule = object(
@@ -58,8 +43,7 @@ const conditionRule = object(
     message: string,
     messageExpression: string,
   },
-  "condition",
-  "type",
+  { required: ["condition", "type"] },
 );
 
 /** The fields of a work's spec. Sources, agents and the CRD all check by it. */
@@ -80,7 +64,7 @@ export const WORK_SPEC_SCHEMA = object({
         conditionRules: list(conditionRule),
         feedbackScrapeType: oneOfWithDefault("Poll", "Watch"),
       },
-      "resourceIdentifier",
+      { required: ["resourceIdentifier"] },
     ),
   ),
   deleteOption: object({
@@ -92,9 +76,9 @@ export const WORK_SPEC_SCHEMA = object({
     subject: object(
       {
         type: oneOf("ServiceAccount"),
-        serviceAccount: object({ namespace: dnsName, name: dnsName }, "namespace", "name"),
+        serviceAccount: object({ namespace: dnsName, name: dnsName }, { required: ["namespace", "name"] }),
       },
-      "type",
+      { required: ["type"] },
     ),
   }),
 });

@@ -1,17 +1,18 @@
 import { KubeError, type Unstructured } from "@kubeloom/client";
 import { groupOf, isObject } from "@kubeloom/client/internal";
-import { faultsOf, withoutNulls, type Fault } from "./faults.ts";
-import { WORK_SPEC_SCHEMA, type Schema } from "./schema.ts";
+import { faultsOf, withoutNulls, type Fault, type ValueType } from "./faults.ts";
+import { WORK_SPEC_SCHEMA } from "./schema.ts";
 import type { WorkSpec } from "./types.ts";
 
 const MANIFESTS = "spec.workload.manifests";
 const MAX_MANIFEST_BYTES = 500 * 1024;
 
-const TYPE_ADVICE: Readonly<Record<Schema["type"], string>> = {
+const TYPE_ADVICE: Readonly<Record<ValueType, string>> = {
   object: "must be a mapping",
   array: "must be a list",
   string: "must be a string; put it in quotes",
   integer: "must be a whole number",
+  number: "must be a number",
   boolean: "must be true or false",
 };
 

@@ -56,7 +56,7 @@ test("subscribers and indexes span present and future clusters, and hear deletes
   fleet.delete("one");
   await expect.poll(() => heard).toEqual(["add one/a", "add a|b/a", "delete one/a"]);
   expect(changes).toEqual(["add one", "add a|b", "remove one"]);
-  expect(await fleet.cluster("one").get(ConfigMap, `${namespace}/a`)).toBeUndefined();
+  await expect(fleet.cluster("one").get(ConfigMap, `${namespace}/a`)).rejects.toMatchObject({ code: "NOT_MEMBER" });
   await expect.poll(() => one.connections).toBe(0);
 });
 

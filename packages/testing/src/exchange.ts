@@ -111,7 +111,7 @@ export class Exchange implements ProxiedRequest {
       left -= chunk.length;
       const delayMs = this.isWatch ? this.#upstream.watchDelayMs() : 0;
       if (delayMs > 0) {
-        delayed = Promise.all([delayed, sleep(delayMs)]).then(() => void write(chunk));
+        delayed = Promise.all([delayed, sleep(delayMs, undefined, { ref: false })]).then(() => void write(chunk));
       } else {
         await delayed;
         const hasRoom = write(chunk);

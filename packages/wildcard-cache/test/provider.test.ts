@@ -56,8 +56,8 @@ test("reads join the shards, over one watch each, and leave out what is not enga
   expect([clustersOf(all), all.failures]).toEqual([sorted(a, b, c), []]);
   expect(clustersOf(await provider.byIndex(Widget, "color", "red"))).toEqual(sorted(a, b, c));
   expect(names(await provider.cluster(c.name).byIndex(Widget, "color", "red"))).toEqual(["w"]);
-  expect(await provider.cluster(unready.name).list(Widget)).toEqual([]);
-  expect(() => provider.cluster(unready.name).client).toThrow(/not engaged/);
+  await expect(provider.cluster(unready.name).list(Widget)).rejects.toMatchObject({ code: "NOT_MEMBER" });
+  expect(() => provider.cluster(unready.name).client).toThrow(/not a member/);
   await expect(provider.list(Widget, { labelSelector: "in in in" })).rejects.toThrow(/selector/i);
   await expect(provider.byIndex(Widget, "size", "1")).rejects.toThrow(/no index called "size"/);
   await expect.poll(widgetWatches).toEqual([1, 1]);
@@ -80,7 +80,7 @@ test("a cluster is engaged while its binding is ready, and its objects come and 
   await kcp.bind(a.name, { ready: false });
   await expect.poll(() => events).toEqual([`add ${a.key}`, `delete ${a.key}`]);
   expect(changes).toEqual([`add ${a.name}`, `remove ${a.name}`]);
-  expect(await provider.cluster(a.name).get(Widget, "default/w")).toBeUndefined();
+  await expect(provider.cluster(a.name).get(Widget, "default/w")).rejects.toMatchObject({ code: "NOT_MEMBER" });
 });
 
 test("of several bindings, only the ready ones keep a cluster engaged", async () => {
@@ -124,6 +124,7 @@ test("a cluster behind two URLs is engaged once, and moves when the first goes",
   expect(events).toEqual([`add ${a.key}`]);
   await kcp.publish([alias]);
   await expect.poll(() => provider.cluster(a.name).client.url).toBe(`${alias}/clusters/${a.name}`);
+  await provider.cluster(a.name).get(Widget, "default/w");
   await a.client.resource(Widget).patch("default/w", { color: "blue" });
   await expect.poll(() => events.at(-1)).toBe(`update ${a.key}`);
 });

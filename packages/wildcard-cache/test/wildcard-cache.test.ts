@@ -116,7 +116,7 @@ describe("queries", () => {
     await a.put(Widget, "default/w", { color: "red" });
     const cache = open();
     const view = cache.cluster(a.name);
-    const setUp = () => cache.addIndex(Widget, "color", (widget) => [widget.color ?? ""]);
+    const setUp = () => cache.addIndex(Widget, "color", byColor);
     const recover = shard.failDiscovery();
     onTestFinished(recover);
     setUp();
@@ -150,7 +150,8 @@ describe("queries", () => {
     cache.addIndex(Widget, "broken", (widget) => [widget.spec.color]);
     const [widget] = await cache.cluster(a.name).list(Widget);
     expect([widget.color, clusterOf(widget)]).toEqual([undefined, a.name]);
-    expect(errors[0]).toMatch(/index "field:broken/);
+    expect(await cache.cluster(a.name).byIndex(Widget, "broken", "red")).toEqual([]);
+    expect(errors[0]).toMatch(/index "broken/);
   });
 });
 

@@ -2,7 +2,7 @@ import { abortable } from "@kubeloom/client/internal";
 import { CloudEventsAgent, manifestWorkCodec, type Transport } from "@kubeloom/cloudevents-store";
 import { loadMqttConfig, mqttTransport } from "@kubeloom/cloudevents-store/mqtt";
 import { addFinalizer, removeFinalizer } from "@kubeloom/controller";
-import { Informer, type Feed } from "@kubeloom/informer";
+import type { Feed } from "@kubeloom/informer";
 import { joinKey } from "@kubeloom/indexer";
 import { WORK_FINALIZER, type ManifestWork } from "@kubeloom/manifest-work";
 import { hubHashOf, type CreateDriver } from "./driver.ts";
@@ -34,16 +34,14 @@ export const createMqttDriver: CreateDriver = async ({ config: file, clusterName
     },
   });
   const { store } = agent;
-  // Its only failures are the link's, which are logged above.
-  const informer = new Informer(store, { onError() {} });
   let standby = true;
   const works: Feed<ManifestWork> = {
-    description: informer.description,
+    description: store.description,
     get status() {
-      return standby ? undefined : informer.status;
+      return standby ? undefined : store.status;
     },
     subscribe(subscriber) {
-      const subscription = informer.subscribe(subscriber);
+      const subscription = store.subscribe(subscriber);
       return {
         ready(options) {
           standby = false;

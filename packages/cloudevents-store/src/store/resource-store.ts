@@ -1,7 +1,8 @@
-import { KubeError, type ObjectRef, type PatchOptions } from "@kubeloom/client";
+import { KubeError, type CallOptions, type ObjectRef, type PatchOptions } from "@kubeloom/client";
 import { tellObserver } from "@kubeloom/client/internal";
 import { joinKey, objectKey, type Query } from "@kubeloom/indexer";
-import type { Change, InformerEvent, Source, SourceContext } from "@kubeloom/informer";
+import type { Change, InformerEvent, InformerStatus, Source, SourceContext } from "@kubeloom/informer";
+import type { Subscriber, Subscription } from "@kubeloom/informer";
 import { share } from "@kubeloom/informer/internal";
 import { applyMergePatch } from "./merge-patch.ts";
 import { generationOf, isDeleting, wholeSeconds, withMetadata, type Resource } from "./resource.ts";
@@ -64,6 +65,7 @@ function isRecreation(action: Action, generation: number, { id = "", time }: Ori
  * watchers hear of it afterwards.
  */
 export class ResourceStore<T extends Resource> implements ReadableStore<T> {
+  declare readonly "~object"?: T;
   readonly description: string;
   readonly closed: AbortSignal | undefined;
   readonly #table: Table<T>;
@@ -97,6 +99,14 @@ export class ResourceStore<T extends Resource> implements ReadableStore<T> {
 
   select(query: Query): Source<T> {
     return this.#table.select(query);
+  }
+
+  get status(): InformerStatus {
+    return this.#table.status;
+  }
+
+  subscribe(subscriber: Subscriber<InformerEvent<T>>, options?: CallOptions): Subscription {
+    return this.#table.subscribe(subscriber, options);
   }
 
   watch(options?: WatchOptions): AsyncIterableIterator<InformerEvent<T>> {

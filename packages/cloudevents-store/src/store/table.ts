@@ -1,6 +1,8 @@
-import { onAbort } from "@kubeloom/client/internal";
+import type { CallOptions } from "@kubeloom/client";
+import { onAbort, reportError } from "@kubeloom/client/internal";
 import { Indexer, matcher, objectKey, type Query } from "@kubeloom/indexer";
 import { Informer, type Change, type InformerEvent, type Source, type SourceContext } from "@kubeloom/informer";
+import type { CacheFeed, InformerStatus, Subscriber, Subscription } from "@kubeloom/informer";
 import { share } from "@kubeloom/informer/internal";
 import { withMetadata, type Resource } from "./resource.ts";
 
@@ -11,8 +13,9 @@ export interface WatchOptions extends Query {
   readonly signal?: AbortSignal | undefined;
 }
 
-/** The reading side of a store. Pass it to `new Informer(...)`. */
-export interface ReadableStore<T> extends Source<T> {
+/** The reading side of a store. It is a feed for a controller, and a source for an informer with indexes. */
+export interface ReadableStore<T> extends Source<T>, CacheFeed<T> {
+  readonly description: string;
   readonly size: number;
   /** By `namespace/name`. */
   get(key: string): T | undefined;
@@ -53,6 +56,8 @@ export class Table<T extends Resource> implements ReadableStore<T> {
   readonly #byKey = new Indexer<T>();
   readonly #byId = new Map<string, T>();
   readonly #watchers = new Set<Watcher<T>>();
+  /** Behind `subscribe` and `status`, from the first use of either. */
+  #informer: Informer<T> | undefined;
   #version = 0;
   #held: boolean;
   #failure: Error | undefined;
@@ -179,6 +184,23 @@ export class Table<T extends Resource> implements ReadableStore<T> {
       unlisten();
       this.#watchers.delete(watcher);
     }
+  }
+
+  get #feed(): Informer<T> {
+    // Whoever feeds the table reports its failures. A subscriber's own are reported here.
+    const onError = (error: Error, what: string): void => {
+      if (error !== this.#failure) reportError(undefined, error, what);
+    };
+    this.#informer ??= new Informer<T>(this, { onError });
+    return this.#informer;
+  }
+
+  get status(): InformerStatus {
+    return this.#feed.status;
+  }
+
+  subscribe(subscriber: Subscriber<InformerEvent<T>>, options?: CallOptions): Subscription {
+    return this.#feed.subscribe(subscriber, options);
   }
 
   watch({ signal, ...query }: WatchOptions = {}): AsyncIterableIterator<InformerEvent<T>> {

@@ -113,10 +113,7 @@ export abstract class ClusterSet<F extends Provider.ClusterFailure> implements P
     // The cluster may be in the very place that cannot be read.
     const unread = this.roster().find(({ readable }) => !readable);
     if (unread) throw failureOf(unread)!.error;
-    throw new KubeError(
-      "NOT_MEMBER",
-      `Cluster "${cluster}" is not among the ${this.#options.members}, or has left them.`,
-    );
+    throw new KubeError("NOT_MEMBER", `Cluster "${cluster}" is not a member: it has left, or never joined.`);
   }
 
   #kind(type: ResourceName): MergedKind {

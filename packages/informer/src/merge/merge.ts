@@ -8,7 +8,7 @@ import { shareFrozen } from "../json/share.ts";
 import type { Tap } from "../router.ts";
 import { StatusBoard } from "../status.ts";
 import { EVERY, Members, type Input } from "./members.ts";
-import { statusWith, type Straggler } from "./merged-status.ts";
+import { labelOf, statusWith, type Straggler } from "./merged-status.ts";
 import { failureOf, type Failure, type Membership, type Part, type Progress, type Where } from "./part.ts";
 
 type Event = InformerEvent<KubeObject>;
@@ -77,7 +77,7 @@ export class Merge implements Part {
       this.#behind.delete(unused);
     }
     this.#tellDifference(member, told, this.#heldUnder(member));
-    if (unused || input !== known) this.refresh();
+    if (unused || input !== known || this.#behind.size > 0) this.refresh();
   }
 
   #attach(part: Part, membership: Membership | undefined, first: string): Input {
@@ -155,12 +155,11 @@ export class Merge implements Part {
   }
 
   #stragglers(): Straggler[] {
-    const stragglers: Straggler[] = [];
-    for (const progress of this.#options.roster())
-      if (progress.status.state !== "live") stragglers.push({ label: undefined, progress });
-    for (const { part, membership, first } of this.#behind)
-      stragglers.push({ label: membership ? undefined : `${this.#options.unit} "${first}"`, progress: part });
-    return stragglers;
+    const { roster, unit } = this.#options;
+    const ofRoster = roster().map((progress) => ({ label: undefined, progress }));
+    const ofParts = [...this.#behind].map(({ part, members }) => ({ label: labelOf(unit, members), progress: part }));
+    // A part may be live already, if another of its listeners has heard that before us.
+    return [...ofRoster, ...ofParts].filter(({ progress }) => progress.status.state !== "live");
   }
 
   /** Works the status out anew. */

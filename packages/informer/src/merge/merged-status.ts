@@ -1,6 +1,7 @@
 import { KubeError } from "@kubeloom/client";
 import { messageOf } from "@kubeloom/client/internal";
 import type { InformerStatus } from "../feed.ts";
+import { EVERY } from "./members.ts";
 import { failureOf, type Progress } from "./part.ts";
 
 const MAX_NAMED = 10;
@@ -9,6 +10,13 @@ const MAX_NAMED = 10;
 export interface Straggler {
   readonly label: string | undefined;
   readonly progress: Progress;
+}
+
+/** What to call a part that serves these members. One that serves every member needs no label. */
+export function labelOf(unit: string, members: ReadonlySet<string>): string | undefined {
+  if (members.has(EVERY)) return undefined;
+  const [first] = members;
+  return members.size > 1 ? `${unit} "${first}" and ${members.size - 1} more` : `${unit} "${first}"`;
 }
 
 /** The first one's failure, under its code, in a message that names the others too. */

@@ -203,7 +203,7 @@ export class Front {
     response.on("close", () => this.#watches.delete(response));
     let withheld = false;
     for await (const line of createInterface({ input: answer })) {
-      withheld ||= this.#withholding;
+      withheld ||= this.#withholding || response.writableEnded;
       if (withheld) continue;
       const event = JSON.parse(line) as { type: string; object: Document };
       if (event.type === "BOOKMARK" || event.type === "ERROR" || restore(event.object))
