@@ -393,22 +393,25 @@ describe("the command", () => {
     });
   });
 
-  test.for(["-v=4", "-v 4", "--v=4", "agent --v 4"])("takes upstream's other flags, and %s for debug", (level) => {
-    const args = `${level} --spoke-cluster-name a --disable-leader-election=false --hub-kubeconfig=/x --hub-kubeconfig-dir /y
+  test.for(["-v=4", "-v 4", "--v=4", "agent --v 4"])(
+    "takes upstream's other flags, and %s for debug",
+    async (level) => {
+      const args = `${level} --spoke-cluster-name a --disable-leader-election=false --hub-kubeconfig=/x --hub-kubeconfig-dir /y
       --feature-gates AllAlpha=true --feature-gates RawFeedbackJsonString=false --kube-api-qps -1 --listen [::1]:80
       --terminate-on-files /a --terminate-on-files /b --leader-election-retry-period 500000us`;
-    expect(await parseCommand(args.split(/\s+/))).toMatchObject({
-      debug: true,
-      terminateOn: ["/a", "/b"],
-      options: {
-        leaderElection: { retryPeriodMs: 500 },
-        rawJsonFeedback: false,
-        spokeRateLimit: undefined,
-        host: "::1",
-        port: 80,
-      },
-    });
-  });
+      expect(await parseCommand(args.split(/\s+/))).toMatchObject({
+        debug: true,
+        terminateOn: ["/a", "/b"],
+        options: {
+          leaderElection: { retryPeriodMs: 500 },
+          rawJsonFeedback: false,
+          spokeRateLimit: undefined,
+          host: "::1",
+          port: 80,
+        },
+      });
+    },
+  );
 
   test("does not take a flag for the value of the one before it", async () => {
     const args = ["--spoke-cluster-name=a", "--agent-id", "--disable-leader-election"];

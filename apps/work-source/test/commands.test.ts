@@ -149,7 +149,7 @@ test.each([
   [["apply", "-f", "--wait"], "--filename needs a value"],
   [["apply", "-f", "a.yaml", "b.yaml"], "Each file needs its own -f"],
   [["apply", "-f", "a.yaml", "--timeout", "soon"], "--timeout must be a whole number"],
-  [["watch", "-o", "yaml"], "--output must be one of table, json,"],
+  [["watch", "-o", "yaml"], "--output must be table or json,"],
   [["get"], "There is no database"],
 ])("%j fails with one line", async (args, message) => {
   expect(await run(...args)).toEqual([1, expect.stringMatching(new RegExp(`^work-source: .*${message}.*\n$`))]);

@@ -15,7 +15,7 @@ import { readText, type ByteStream } from "./transport/byte-stream.ts";
 import type { Protocol } from "./transport/connection-pool.ts";
 import { impersonationHeaders, Transport, type RequestCount, type TransportOptions } from "./transport/transport.ts";
 import type { KubeObject, Unstructured } from "./wire.ts";
-import { tellObserver, type ResourceWrite } from "./writes.ts";
+import { observed, tellObserver, type ResourceWrite } from "./writes.ts";
 
 /** Just under the longest string that V8 can hold. */
 const MAX_ANSWER_BYTES = 500 << 20;
@@ -146,7 +146,7 @@ export class Client implements Requester, AsyncDisposable {
 
   /** Any request, with a JSON answer. Put outside text into `path` through `pathSegment()`. */
   async request<T = unknown>(path: string, options?: RequestOptions): Promise<T> {
-    return parseJson<T>(await this.text(path, options), `The answer to ${path}`);
+    return parseJson<T>(await observed(this.text(path, options)), `The answer to ${path}`);
   }
 
   /** Any request, with a text answer. */

@@ -32,8 +32,9 @@ export function collectionPath({ apiVersion, resource, namespaced }: ResolvedNam
 
 /** Completes "Cannot …", as in `list pods in namespace "a"`. */
 export function describeAction(verb: string, type: ResolvedName, namespace?: string, name?: string): string {
-  const scope = !type.namespaced ? "" : namespace ? ` in namespace "${namespace}"` : " in all namespaces";
-  return `${verb} ${type.resource}${name ? ` "${name}"` : ""}${scope}`;
+  const what = name ? `${verb} ${type.resource} "${name}"` : `${verb} ${type.resource}`;
+  if (!type.namespaced) return what;
+  return namespace ? `${what} in namespace "${namespace}"` : `${what} in all namespaces`;
 }
 
 function queryText(name: string, value: QueryValue): string {

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { splitKey } from "@kubeloom/indexer";
 import { checkOptions, checkQuery } from "@kubeloom/indexer/internal";
 import { ApiError, hasCode, KubeError, type Status } from "./errors.ts";
@@ -75,6 +76,15 @@ function writeOf({ type, namespace, name }: Target, answer: KubeObject, subresou
 function hasMadeVersion(sent: KubeObject, answer: KubeObject): boolean {
   const condition = sent.metadata?.resourceVersion;
   return Boolean(condition) && condition !== answer.metadata?.resourceVersion;
+}
+
+function statusOf(object: object): unknown {
+  return (object as { status?: unknown }).status;
+}
+
+function isCopyOf<T extends KubeObject>(object: T, value: unknown): value is T {
+  const uid = object.metadata?.uid;
+  return uid !== undefined && isObject(value) && (value as KubeObject).metadata?.uid === uid;
 }
 
 /** Reads and writes one resource's objects. They travel as plain JSON, so no field is lost or renamed. */
@@ -172,13 +182,19 @@ export class Resource<T extends KubeObject> {
     return this.#write({ name: "update", method: "PUT" }, target, this.#typed(object, target, options), options);
   }
 
-  /** Reads the object, lets `change` edit it, and writes it back; all again if another writer got in between. */
+  /**
+   * Reads the object, lets `change` edit it or return an edited copy, and writes it back; all again if another writer got
+   * in between.
+   */
   modify(ref: ObjectRef, change: (draft: Editable<T>) => unknown, options: Options.WriteOptions = {}): Promise<T> {
     return retryOnConflict(
       async () => {
-        const draft = edit(await this.get(ref, options));
-        await change(draft);
-        return this.update(draft as T, options);
+        const stored = await this.get(ref, options);
+        const draft = edit(stored);
+        const returned = await change(draft);
+        const changed = isCopyOf(stored, returned) ? returned : (draft as T);
+        if (!isDeepStrictEqual(statusOf(stored), statusOf(changed))) await this.#refuseLostStatus(options);
+        return this.update(changed, options);
       },
       { signal: options.signal },
     );
@@ -192,6 +208,7 @@ export class Resource<T extends KubeObject> {
     const target = await this.#target(ref, options);
     const contentType = PATCH_TYPES[options.type ?? (Array.isArray(patch) ? "json" : "merge")];
     if (!contentType) throw new TypeError(`A patch's type is one of ${Object.keys(PATCH_TYPES).join(", ")}.`);
+    if (statusOf(patch) !== undefined) await this.#refuseLostStatus(options);
     return this.#write({ name: "patch", method: "PATCH", contentType }, target, patch, options);
   }
 
@@ -273,6 +290,16 @@ export class Resource<T extends KubeObject> {
     const sent = isNew || hasMadeVersion(content, answer) ? undefined : content;
     if (!dryRun) this.#announce({ ...writeOf(target, answer, subresource), sent });
     return answer;
+  }
+
+  /** Where the status is a subresource, the server ignores a change to it that is sent to the object itself. */
+  async #refuseLostStatus(options: Options.WriteOptions): Promise<void> {
+    const { subresource, fieldValidation = this.#fieldValidation, signal } = options;
+    if (subresource || fieldValidation !== "Strict") return;
+    const served = await this.#client.discovery.describe(this.#name, { signal });
+    if (!served?.subresources.includes("status")) return;
+    const message = `The server would ignore this change to the status of ${served.resource}.`;
+    throw new KubeError("BAD_REQUEST", `${message} Send it with { subresource: "status" }.`);
   }
 
   /** The server answers for an absent subresource just as it does for an absent object. */

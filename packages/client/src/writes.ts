@@ -19,6 +19,8 @@ export interface ResourceWrite extends Write {
 
 export interface WriteObserver {
   onWrite(write: Write): void;
+  /** A request, to read or to write, has begun. */
+  onRequest(answer: Promise<unknown>): void;
 }
 
 const observers = new AsyncLocalStorage<WriteObserver>();
@@ -31,4 +33,10 @@ export function observeWrites<T>(observer: WriteObserver, work: () => T): T {
 /** Tells the observer of the work in hand, if it has one. */
 export function tellObserver(write: Write): void {
   observers.getStore()?.onWrite(write);
+}
+
+/** Tells the observer of the work in hand of a request, and returns its answer. */
+export function observed<T>(answer: Promise<T>): Promise<T> {
+  observers.getStore()?.onRequest(answer);
+  return answer;
 }

@@ -22,7 +22,10 @@ import { proxyFor } from "../src/transport/proxy.ts";
 let cluster: TestCluster;
 beforeAll(async () => void (cluster = await startCluster()));
 afterAll(() => cluster?.stop());
-afterEach(() => void (vi.useRealTimers(), vi.unstubAllEnvs()));
+afterEach(() => {
+  vi.useRealTimers();
+  vi.unstubAllEnvs();
+});
 
 async function file(content: string, name: string = crypto.randomUUID(), mode = 0o600) {
   await writeFile(join(cluster.directory, name), content, { mode });

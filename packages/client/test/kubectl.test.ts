@@ -52,7 +52,10 @@ async function bothConnect(kubeconfig) {
 
 async function serve(server) {
   const port = await listenOnLoopback(server);
-  onTestFinished(() => void (server.close(), server.closeAllConnections?.()));
+  onTestFinished(() => {
+    server.close();
+    server.closeAllConnections?.();
+  });
   return port;
 }
 

@@ -196,7 +196,10 @@ test("aggregated and legacy discovery agree, and survive a broken group", async 
   expect(proxy.requests).toHaveLength(3);
   proxy.intercept(
     () => true,
-    (exchange) => ((exchange.headers.accept = "application/json"), exchange.forward()),
+    (exchange) => {
+      exchange.headers.accept = "application/json";
+      exchange.forward();
+    },
   );
   const legacy = await client.discovery.all();
   const names = ({ resources }) =>

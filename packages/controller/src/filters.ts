@@ -4,6 +4,9 @@ import type { InformerEvent } from "@kubeloom/informer";
 /** Whether an event is worth a reconcile. */
 export type Filter<T = KubeObject> = (event: InformerEvent<T>) => boolean;
 
+/** A filter for any kind. Beside a typed one in `anyOf`, it takes that one's type. */
+type MetadataFilter = <T extends KubeObject>(event: InformerEvent<T>) => boolean;
+
 /** Passes adds, deletes, resyncs, and the updates that change what `select` picks. */
 export function changed<T>(select: (object: T) => unknown): Filter<T> {
   // A cached object shares its unchanged parts with its last version, so identity is equality.
@@ -11,14 +14,14 @@ export function changed<T>(select: (object: T) => unknown): Filter<T> {
 }
 
 /** Passes changes of the spec and the start of a deletion, and so skips a controller's own status writes. */
-export const generationChanged: Filter = changed<KubeObject>(({ metadata }) =>
+export const generationChanged: MetadataFilter = changed<KubeObject>(({ metadata }) =>
   // Kinds with no generation, such as ConfigMap, pass every change.
   metadata?.generation === undefined ? metadata : `${metadata.generation} ${metadata.deletionTimestamp}`,
 );
 
-export const labelsChanged: Filter = changed<KubeObject>((object) => object.metadata?.labels);
+export const labelsChanged: MetadataFilter = changed<KubeObject>((object) => object.metadata?.labels);
 
-export const annotationsChanged: Filter = changed<KubeObject>((object) => object.metadata?.annotations);
+export const annotationsChanged: MetadataFilter = changed<KubeObject>((object) => object.metadata?.annotations);
 
 export function anyOf<T>(...filters: readonly Filter<T>[]): Filter<T> {
   return (event) => filters.some((filter) => filter(event));

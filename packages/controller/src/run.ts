@@ -1,9 +1,12 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import type { KubeObject, Write } from "@kubeloom/client";
-import type { WriteObserver } from "@kubeloom/client/internal";
+import { abortable, type WriteObserver } from "@kubeloom/client/internal";
 import type { InformerEvent } from "@kubeloom/informer";
 
 /** Past this many events during one run, the key is simply run again. */
 const MAX_DEFERRED = 10_000;
+
+const MAX_LINGER_MS = 5000;
 
 type Event = InformerEvent<KubeObject>;
 
@@ -11,11 +14,31 @@ type Event = InformerEvent<KubeObject>;
 export class Run implements WriteObserver {
   #writes: Write[] = [];
   #deferred: Event[] = [];
+  readonly #requests = new Set<Promise<unknown>>();
   #ended = false;
 
   onWrite(write: Write): void {
     // Work that the reconciler left running is no part of it.
     if (!this.#ended) this.#writes.push(write);
+  }
+
+  onRequest(answer: Promise<unknown>): void {
+    if (this.#ended) return;
+    const done = (): void => void this.#requests.delete(answer);
+    this.#requests.add(answer);
+    answer.then(done, done);
+  }
+
+  /** Waits, within a limit, for the requests that outlive the reconciler, as the siblings in a `Promise.all` do. */
+  async linger(signal: AbortSignal): Promise<void> {
+    let limit: AbortSignal | undefined;
+    // In a turn, what follows an answer has made its own request.
+    await nextTurn();
+    while (this.#requests.size > 0 && !limit?.aborted) {
+      limit ??= AbortSignal.any([signal, AbortSignal.timeout(MAX_LINGER_MS)]);
+      await abortable(Promise.allSettled(this.#requests), limit).catch(() => {});
+      await nextTurn();
+    }
   }
 
   /** False if there is no room for the event. */

@@ -122,6 +122,8 @@ export class Worker {
         return this.forget(key);
       error = thrown;
       outcome = this.#failed(key, error);
+      // Otherwise a write that is still on its way would pass for another's, and cut the back-off short.
+      await run.linger(signal);
     } finally {
       this.#running.delete(key);
     }

@@ -158,7 +158,10 @@ test.each([
   await expect.poll(() => logged[0]?.err.message).toMatch(advice);
 
   await websites.delete(site);
-  const cleaning = withFinalizer(websites, await websites.get(site), "example.com/ours", { cleanup: () => result });
+  const cleaning = withFinalizer(websites, await websites.get(site), "example.com/ours", {
+    apply() {},
+    cleanup: () => result,
+  });
   await expect(cleaning).rejects.toThrow(advice);
   expect(await websites.find(site)).toBeDefined();
 });
@@ -171,4 +174,22 @@ test("no depth is kept for a priority that is no longer in use", async () => {
   void controller.run();
   await expect.poll(() => seen.length).toBe(100);
   expect(controller.status.depth.size).toBe(0);
+});
+
+test("a write that outlives its failed run does not cut the wait short either", async () => {
+  const { pool, websites, createSite, controllerOf } = await setUp();
+  await createSite("a");
+  let runs = 0;
+  const readAndWrite = async (key) => patchStatus(websites, await websites.get(key), () => ({ runs }));
+  const controller = controllerOf({
+    rateLimiter: AN_HOUR,
+    async reconcile(key) {
+      runs++;
+      await Promise.all([readAndWrite(key), fail()]);
+    },
+  });
+  void controller.run();
+  await expect.poll(async () => (await pool.list(Website))[0].status).toEqual({ runs: 1 });
+  await sleep(200);
+  expect(runs).toBe(1);
 });

@@ -2,7 +2,7 @@ import { kind, type Client, type Wire } from "@kubeloom/client";
 import { createInformer, InformerPool } from "@kubeloom/informer";
 import type { V1ConfigMap, V1Deployment } from "@kubernetes/client-node";
 import { expectTypeOf } from "vitest";
-import { changed, Controller, generationChanged, patchStatus } from "../src/index.ts";
+import { anyOf, changed, Controller, generationChanged, patchStatus } from "../src/index.ts";
 
 declare const client: Client;
 const ConfigMap = kind<V1ConfigMap>({ apiVersion: "v1", kind: "ConfigMap" });
@@ -35,3 +35,14 @@ declare const deployment: Wire<V1Deployment>;
 await patchStatus(client.resource(Deployment), deployment, () => ({ replicas: 1, conditions: null }));
 // @ts-expect-error It must still be a number.
 await patchStatus(client.resource(Deployment), deployment, () => ({ replicas: "1" }));
+
+// A ready-made filter does not take the type away from one beside it.
+export const filtered = new Controller({
+  pool,
+  for: Deployment,
+  filter: anyOf(
+    generationChanged,
+    changed((d) => d.status?.replicas),
+  ),
+  reconcile,
+});

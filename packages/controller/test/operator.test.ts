@@ -24,7 +24,10 @@ function candidate(client, options, log: string[], windDown = async () => {}) {
       log.push(`${options.identity} ends`);
     },
   ).catch((error) => error);
-  const stop = () => (stopping.abort(), done);
+  const stop = () => {
+    stopping.abort();
+    return done;
+  };
   onTestFinished(stop);
   return { done, stop };
 }
@@ -171,7 +174,13 @@ describe("an operator", () => {
       const response = await fetch(`http://127.0.0.1:${port}${path}`);
       return `${response.status} ${await response.text()}`;
     };
-    return { get, stop: () => (stopping.abort(), done) };
+    return {
+      get,
+      stop: () => {
+        stopping.abort();
+        return done;
+      },
+    };
   }
 
   test("is not ready while a cache is unsynced or long stale, and names it", async () => {
@@ -210,7 +219,7 @@ describe("an operator", () => {
     await stop();
   });
 
-  test("is not ready while it may not read its Lease, and is as a standby", async () => {
+  test("is not ready while it may not read and update its Lease, and is as a standby", async () => {
     const { cluster, client, namespace, logger, controllerOf } = await setUp();
     const log = [];
     candidate(client, { namespace, identity: "other" }, log);
@@ -224,6 +233,8 @@ describe("an operator", () => {
     });
     await expect.poll(() => get("/readyz")).toMatch(/^503 The election .*Cannot get leases "lock".*HTTP 403/);
     await user.grant([{ apiGroups: ["coordination.k8s.io"], resources: ["leases"], verbs: ["get"] }], { namespace });
+    await expect.poll(() => get("/readyz")).toMatch(/^503 The election .*Cannot update leases "lock".*HTTP 403/);
+    await user.grant([{ apiGroups: ["coordination.k8s.io"], resources: ["leases"], verbs: ["update"] }], { namespace });
     await expect.poll(() => get("/readyz")).toBe("200 ok\n");
     await stop();
   });

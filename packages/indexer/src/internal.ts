@@ -2,4 +2,4 @@
 export { formatFieldSelector, parseFieldSelector } from "./field-selector.ts";
 export { formatLabelSelector } from "./label-selector.ts";
 export { checkNamespace, checkOptions, checkQuery } from "./query.ts";
-export { checkKey } from "./keys.ts";
+export { checkKey, checkNamespacedKey } from "./keys.ts";

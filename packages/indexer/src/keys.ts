@@ -43,3 +43,8 @@ export function splitClusterKey(clusterKey: string): { cluster: string; key: str
   if (bar < 0) throw new TypeError(`The key "${clusterKey}" names no cluster.`);
   return { cluster: decodeURIComponent(clusterKey.slice(0, bar)), key: clusterKey.slice(bar + 1) };
 }
+
+/** For a kind that lives in namespaces, where a bare name would find nothing and so look like an absent object. */
+export function checkNamespacedKey(key: string): void {
+  if (!key.includes("/")) throw new TypeError(`This kind lives in namespaces: give a key such as "default/${key}".`);
+}

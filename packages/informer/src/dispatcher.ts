@@ -26,7 +26,7 @@ export class Dispatcher {
     await Promise.resolve();
     for (const subscription of this.#awake) {
       do {
-        for (let turn; (turn = this.#slice.owed());) await turn;
+        for (let turn = this.#slice.owed(); turn; turn = this.#slice.owed()) await turn;
       } while (subscription.step());
       this.#awake.delete(subscription);
     }

@@ -47,30 +47,48 @@ test(
       for (let left = count; left > 0; left--) await write();
     };
     const once = (matches, handle) => proxy.intercept(matches, handle, { times: informers.length });
-    const atNextWatch = (handle) => (once(isWatch, handle), proxy.closeWatches());
+    const atNextWatch = (handle) => {
+      once(isWatch, handle);
+      proxy.closeWatches();
+    };
     const relist = () => atNextWatch((exchange) => exchange.fail(410, { inStream: true }));
     const faults = {
       reset: () => proxy.reset(),
       close: () => proxy.closeWatches(),
-      outage: async () => (proxy.refuse(), await writes(3), proxy.heal()),
-      silence: () => (proxy.silence(), proxy.heal()),
-      compaction: async () => (proxy.refuse(), await writes(3), await cluster.etcd.compact(), proxy.heal()),
+      outage: async () => {
+        proxy.refuse();
+        await writes(3);
+        proxy.heal();
+      },
+      silence: () => {
+        proxy.silence();
+        proxy.heal();
+      },
+      compaction: async () => {
+        proxy.refuse();
+        await writes(3);
+        await cluster.etcd.compact();
+        proxy.heal();
+      },
       cutEvent: () => atNextWatch((exchange) => exchange.forward({ resetAfterBytes: 1 + Math.floor(random() * 900) })),
       overload: () =>
         atNextWatch((exchange) => exchange.fail(pick([429, 503, 500, 403]), { inStream: random() < 0.5 })),
       garbage: () => atNextWatch((exchange) => exchange.forward({ rewrite: (chunk) => `}${chunk}` })),
-      cutList: () => (
-        once(isSnapshot, (exchange) => exchange.forward({ resetAfterBytes: Math.floor(random() * 1500) })),
-        relist()
-      ),
-      expiredPage: () => (
+      cutList: () => {
+        once(isSnapshot, (exchange) => exchange.forward({ resetAfterBytes: Math.floor(random() * 1500) }));
+        return relist();
+      },
+      expiredPage: () => {
         once(
           (request) => isList(request) && request.query.has("continue"),
           (exchange) => exchange.fail(410),
-        ),
-        relist()
-      ),
-      noStreaming: () => (once(isStreamingList, (exchange) => exchange.fail(pick([422, 500]))), relist()),
+        );
+        return relist();
+      },
+      noStreaming: () => {
+        once(isStreamingList, (exchange) => exchange.fail(pick([422, 500])));
+        return relist();
+      },
     };
 
     const converged = async () => {

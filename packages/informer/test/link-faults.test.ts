@@ -217,7 +217,10 @@ test("a 429 on a streaming list is waited out, and not answered with a heavier l
 test("a quiet watch outlives a GOAWAY, and its link is still checked", async () => {
   const { proxy, create, follow } = await setUp({ client: { deadLinkMs: 1000 } });
   const session = Promise.withResolvers();
-  proxy.intercept(isWatch, (exchange) => (session.resolve(exchange.response.stream.session), exchange.forward()));
+  proxy.intercept(isWatch, (exchange) => {
+    session.resolve(exchange.response.stream.session);
+    exchange.forward();
+  });
   const { sees, states, reaches, watching } = follow({ streamingList: false });
   await watching();
   (await session.promise).goaway();
@@ -238,7 +241,15 @@ test.each(["a clean close", "a 401"])("credentials that hang after %s show in th
   await watching();
   const login = Promise.withResolvers();
   if (after === "a clean close") available = login.promise;
-  else proxy.intercept(isWatch, (exchange) => ((available = login.promise), exchange.fail(401)), { times: 1 });
+  else
+    proxy.intercept(
+      isWatch,
+      (exchange) => {
+        available = login.promise;
+        exchange.fail(401);
+      },
+      { times: 1 },
+    );
   proxy.closeWatches();
   await reaches("stale");
   expect(informer.status.error.message).toContain("credentials");

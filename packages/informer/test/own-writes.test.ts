@@ -1,4 +1,5 @@
-import { expect, test } from "vitest";
+import { setTimeout as sleep } from "node:timers/promises";
+import { expect, test, vi } from "vitest";
 import { InformerPool } from "../src/index.ts";
 import { ConfigMap, useCluster } from "./support.ts";
 
@@ -112,4 +113,20 @@ test("a read of one object does not wait for writes to another", async () => {
   await client.resource(ConfigMap).create({ metadata: { namespace, name: "written" } });
   expect(await pool.get(ConfigMap, `${namespace}/other`, soon())).toBeDefined();
   expect(pool.writesShown()).toBeDefined();
+});
+
+test("a live cache that does not show a write within a minute takes a new snapshot, and never answers without it", async () => {
+  const { client, proxy, namespace, create } = await setUp();
+  await create("a");
+  await using pool = new InformerPool(client, { namespace });
+  await pool.get(ConfigMap, `${namespace}/a`);
+  proxy.watchDelayMs = 3_600_000;
+  await client.resource(ConfigMap).patch(`${namespace}/a`, { data: { value: "2" } });
+  const read = pool.get(ConfigMap, `${namespace}/a`, soon());
+  // The event is in the proxy by now, and stays there.
+  await sleep(300);
+  proxy.watchDelayMs = 0;
+  const now = performance.now.bind(performance);
+  using _ = vi.spyOn(performance, "now").mockImplementation(() => now() + 61_000);
+  expect(await read).toMatchObject({ data: { value: "2" } });
 });

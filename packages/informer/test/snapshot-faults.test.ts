@@ -114,7 +114,13 @@ test.each([
   ["is refused", (exchange) => exchange.fail(422, { reason: "Invalid" })],
   ["fails in the stream", (exchange) => exchange.fail(500, { inStream: true })],
   ["ends early", ({ response }) => response.end()],
-  ["never ends its first part", (exchange) => (exchange.query.delete("allowWatchBookmarks"), exchange.forward())],
+  [
+    "never ends its first part",
+    (exchange) => {
+      exchange.query.delete("allowWatchBookmarks");
+      exchange.forward();
+    },
+  ],
   [
     "only trickles",
     ({ response }) => {

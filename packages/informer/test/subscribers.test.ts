@@ -40,7 +40,10 @@ const show = ({ type, key, object, previous, initial }) =>
 
 function listen(informer, options?, then = (_event): unknown => undefined) {
   const log: string[] = [];
-  const subscription = informer.subscribe((event) => (log.push(show(event)), then(event)), options);
+  const subscription = informer.subscribe((event) => {
+    log.push(show(event));
+    return then(event);
+  }, options);
   return { log, subscription };
 }
 

@@ -95,13 +95,14 @@ test.for([1, 2, 3])("as slow watches hand over, no wanted object vanishes or goe
   select(kept);
   for (let step = 0; step < 80; step++) {
     const name = `o${Math.floor(random() * 4)}`;
-    if (random() < 0.25) {
+    const dice = random();
+    if (dice < 0.25) {
       proxy.watchDelayMs = random() < 0.5 ? 0 : 40;
       select(...selections[Math.floor(random() * 3)]);
       await sleep(random() * 30);
     } else if (!stored.has(name)) {
       stored.set(name, await create(kept, name));
-    } else if (random() < 0.25) {
+    } else if (dice < 0.45) {
       await remove(kept, name);
       stored.delete(name);
       deletions++;

@@ -2,7 +2,7 @@ import { KubeError } from "@kubeloom/client";
 import type { Client, Editable, KubeObject, ResolvedName, ResourceName, Unstructured } from "@kubeloom/client";
 import { checkResourceName, stopOnAbort, withAnySignal } from "@kubeloom/client/internal";
 import { joinClusterKey, splitKey } from "@kubeloom/indexer";
-import { checkKey, checkQuery } from "@kubeloom/indexer/internal";
+import { checkKey, checkNamespacedKey, checkQuery } from "@kubeloom/indexer/internal";
 import { InformerPool, type Form, type ListOptions, type ReadOptions } from "@kubeloom/informer";
 import { checkSelection, describeForm, KindIndexes, kindSettingsIn, matching } from "@kubeloom/informer/internal";
 import type { Home, Index, SharedInformer } from "@kubeloom/informer/internal";
@@ -110,6 +110,7 @@ export class Informers implements Home {
   async get(type: ResourceName, cluster: string, key: string, options: ReadOptions): Promise<KubeObject | undefined> {
     checkKey(key);
     const { shared, resolved } = this.#current(type, options) ?? (await this.#whenCurrent(type, cluster, options));
+    if (resolved?.namespaced) checkNamespacedKey(key);
     return shared.get(joinClusterKey(cluster, resolved?.namespaced ? key : splitKey(key).name));
   }
 

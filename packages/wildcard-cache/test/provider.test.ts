@@ -155,7 +155,7 @@ test("a shard that is not serving yet is retried with no further event, and hold
   const { provider, events, follow } = open();
   await follow().ready();
   expect(events).toEqual([`add ${a.key}`]);
-  expect(provider.feed(Widget).status).toMatchObject({ state: "stale", error: { statusCode: 503 } });
+  expect(provider.feed(Widget).status).toMatchObject({ state: "stale", error: { cause: { statusCode: 503 } } });
   const partial = await provider.list(Widget);
   expect(clustersOf(partial)).toEqual([a.name]);
   expect(partial.failures).toMatchObject([{ cluster: b.name, shard: urls[1], stale: false }]);

@@ -18,8 +18,8 @@ export interface WorkQueueOptions<K> {
   readonly debounceMs?: number | undefined;
   /** The most that debouncing may hold a key back. The default is ten times `debounceMs`. */
   readonly maxDebounceMs?: number | undefined;
-  /** Hears of each throw of the handler. The default writes it to stderr. */
-  readonly onError?: ((error: unknown, key: K) => void) | undefined;
+  /** Hears of each throw of the handler, and of its key as text. The default writes it to stderr. */
+  readonly onError?: ((error: Error, what: string) => void) | undefined;
   readonly hooks?: QueueHooks<K> | undefined;
   /** Stops the queue. */
   readonly signal?: AbortSignal | undefined;

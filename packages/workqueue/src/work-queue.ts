@@ -29,7 +29,7 @@ export class WorkQueue<K = string> implements AsyncDisposable {
   readonly #rateLimiter: RateLimiter<K>;
   readonly #debounceMs: number;
   readonly #maxDebounceMs: number;
-  readonly #onError: (error: unknown, key: K) => void;
+  readonly #onError: (error: Error, what: string) => void;
   readonly #hooks: QueueHooks<K> | undefined;
   readonly #signal: AbortSignal | undefined;
   readonly #onAbort = (): void => void this.stop();
@@ -185,7 +185,7 @@ export class WorkQueue<K = string> implements AsyncDisposable {
     this.#hooks?.onRetry?.(key);
     try {
       this.add(key, { delayMs: this.#rateLimiter(failures, key), priority });
-      this.#onError(error, key);
+      this.#onError(error instanceof Error ? error : new Error(String(error), { cause: error }), String(key));
     } catch (thrown) {
       // If it was the limiter that threw, the key still needs its retry.
       if (this.#entries.get(key)?.next === "none")

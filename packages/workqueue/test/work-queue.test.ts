@@ -59,7 +59,7 @@ test("delays share one timer, and the earlier of two wins", async () => {
 
 test("a throw retries with doubling waits, and a success forgets them", async () => {
   const errors: unknown[] = [];
-  const queue = new WorkQueue({ onError: (error, key) => errors.push([key, error]) });
+  const queue = new WorkQueue({ onError: (error, key) => errors.push([key, error.message]) });
   const log = started(queue, () => ([1, 2, 3, 5].includes(log.length) ? Promise.reject("no") : undefined));
   queue.add("a");
   await pass(100);

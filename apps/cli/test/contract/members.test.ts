@@ -50,6 +50,7 @@ describe.for(SETS)("$name", ({ use }) => {
     const { reader, namespace } = one;
     set.addIndex(ConfigMap, "color", byColor);
     expect(await reader.get(ConfigMap, `${namespace}/none`)).toBeUndefined();
+    await expect(reader.get(ConfigMap, "a")).rejects.toThrow(/in namespaces: give/);
     expect(namesOf(await reader.list(ConfigMap, { namespace }))).toEqual(["a"]);
     expect(await reader.list(ConfigMap, { namespace, labelSelector: "no=match" })).toEqual([]);
     for (const color of ["green", "blue", "black"]) {
@@ -135,13 +136,16 @@ describe.for(SETS)("$name", ({ use }) => {
   });
 
   test("every read is transformed, from a cache or from the server", async () => {
-    const transform = ({ data: { secret: _, ...data } = {}, ...rest }) => ({ ...rest, data });
+    const transform = (map) => {
+      delete map.data?.secret;
+      return map;
+    };
     const { set, one, list } = await withTwo({ transform });
     const { reader, namespace } = one;
     set.addIndex(ConfigMap, "color", byColor);
     const objects = [
       await reader.get(ConfigMap, `${namespace}/a`),
-      ...(await reader.list(ConfigMap)).filter(({ data }) => data.color),
+      ...(await reader.list(ConfigMap)).filter(({ data }) => data?.color),
       ...(await reader.byIndex(ConfigMap, "color", "red")),
       ...(await list()).objects,
     ];
@@ -217,10 +221,12 @@ describe.for(SETS)("$name", ({ use }) => {
     for (let step = 0; step < 60; step++) {
       const [member, name, data] = [pick(members), pick(["a", "b"]), { step: String(step) }];
       const key = member.feedKey(name);
-      if (random() < 0.3) {
-        if (joined.delete(member)) await member.leave();
-        else await Promise.resolve(member.join()).then(() => joined.add(member));
-      } else if (stored.has(key) && random() < 0.3) {
+      const dice = random();
+      if (dice < 0.3) {
+        const isLeaving = joined.delete(member);
+        if (!isLeaving) joined.add(member);
+        await (isLeaving ? member.leave() : member.join());
+      } else if (stored.has(key) && dice < 0.5) {
         await member.remove(name);
         stored.delete(key);
       } else {

@@ -81,11 +81,11 @@ function useNamespaces() {
 function clusterFace(set) {
   return {
     set,
-    async list(query) {
+    list: async (query) => {
       const { items, failures } = await set.list(ConfigMap, query);
       return { objects: items.map(({ object }) => object), isWhole: failures.length === 0 };
     },
-    locate(feedKey) {
+    locate: (feedKey) => {
       const [cluster, key] = feedKey.split("|");
       return { reader: set.cluster(cluster), key };
     },
@@ -102,7 +102,6 @@ function useFleet() {
     const addMember = async () => {
       const namespace = await server.createNamespace();
       const proxy = await server.proxy();
-      onTestFinished(() => proxy.stop());
       const name = `cluster-${namespace}`;
       const config = { server: proxy.url, ca: proxy.ca, token: proxy.token };
       return {

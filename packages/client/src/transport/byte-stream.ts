@@ -152,7 +152,8 @@ export class IncomingResponse implements ByteStream {
 export async function readText(stream: ByteStream, maxBytes: number): Promise<string> {
   const all: Buffer[] = [];
   let bytes = 0;
-  for (let chunks; (chunks = await stream.read({ minBytes: Math.min(maxBytes + 1, HIGH_WATER_BYTES) }));) {
+  const batch = { minBytes: Math.min(maxBytes + 1, HIGH_WATER_BYTES) };
+  for (let chunks = await stream.read(batch); chunks; chunks = await stream.read(batch)) {
     for (const chunk of chunks) {
       all.push(chunk);
       bytes += chunk.length;

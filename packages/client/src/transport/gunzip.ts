@@ -35,10 +35,12 @@ export function gunzipped(compressed: ByteStream, signal: AbortSignal | undefine
   const feed = async (): Promise<void> => {
     // While data flows, it is gathered into batches. When it stops, the next byte ends the wait.
     const batch = { minBytes: CHUNK_BYTES / 4, maxWaitMs: 20 };
-    for (let chunks, flowing = true; (chunks = await compressed.read(flowing ? batch : undefined));) {
+    let chunks = await compressed.read(batch);
+    while (chunks) {
       if (plain.settled) return;
-      flowing = chunks.length > 0;
-      if (flowing && !gunzip.write(Buffer.concat(chunks))) await once(gunzip, "drain");
+      const isFlowing = chunks.length > 0;
+      if (isFlowing && !gunzip.write(Buffer.concat(chunks))) await once(gunzip, "drain");
+      chunks = await compressed.read(isFlowing ? batch : undefined);
     }
     gunzip.end();
   };

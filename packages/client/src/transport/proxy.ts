@@ -7,8 +7,11 @@ export function hostOf(url: URL): string {
   return url.hostname.replace(/^\[|\]$/g, "");
 }
 
+const DEFAULT_PORTS: Readonly<Record<string, number>> = { "https:": 443, "http:": 80 };
+const SOCKS_PORT = 1080;
+
 export function portOf(url: URL): number {
-  return Number(url.port) || (url.protocol === "https:" ? 443 : url.protocol === "http:" ? 80 : 1080);
+  return Number(url.port) || (DEFAULT_PORTS[url.protocol] ?? SOCKS_PORT);
 }
 
 function inSubnet(host: string, network: string, bits: number): boolean {

@@ -10,7 +10,7 @@ import { ConnectionLost, type Connection, type Outgoing } from "./connection.ts"
 import type { Route } from "./dial.ts";
 import { gunzipped } from "./gunzip.ts";
 import { isLoopback, proxyFor } from "./proxy.ts";
-import { refusalOf } from "./refusal.ts";
+import { apiErrorOf } from "./api-error-of.ts";
 import { onceEach, warningsIn, type WarningHandler } from "./warnings.ts";
 import { Watchdog } from "./watchdog.ts";
 
@@ -200,7 +200,11 @@ export class Transport {
       const body = response.headers["content-encoding"] === "gzip" ? gunzipped(response, call.signal) : response;
       for (const warning of warningsIn(response.headers)) this.#warn(warning, call.action);
       if (body.statusCode >= 200 && body.statusCode < 300) return body;
-      const error = await refusalOf(body, call.action, call.body !== undefined && /\/secrets(\/|\?|$)/.test(call.path));
+      const error = await apiErrorOf(
+        body,
+        call.action,
+        call.body !== undefined && /\/secrets(\/|\?|$)/.test(call.path),
+      );
       if (hasCode(error, "UNAUTHORIZED") && !reauthenticated) {
         reauthenticated = true;
         if (await this.#waitForCredentials(this.#authenticator.refused(used, call.signal), call)) continue;

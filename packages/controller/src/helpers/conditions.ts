@@ -21,6 +21,11 @@ export function timestamp(date = new Date()): string {
   return date.toISOString().replace(/\.\d+/, "");
 }
 
+function statusText(status: Condition["status"] | boolean): Condition["status"] {
+  if (typeof status !== "boolean") return status;
+  return status ? "True" : "False";
+}
+
 export function findCondition<C extends { readonly type: string }>(
   conditions: readonly C[] | null | undefined,
   type: string,
@@ -38,7 +43,7 @@ export function setCondition(
   about?: { readonly metadata?: { readonly generation?: number } },
 ): readonly Condition[] {
   const { type, reason, message = "", observedGeneration = about?.metadata?.generation } = update;
-  const status = update.status === true ? "True" : update.status === false ? "False" : update.status;
+  const status = statusText(update.status);
   const old = findCondition(conditions, type);
   const lastTransitionTime = old?.status === status ? old.lastTransitionTime : timestamp();
   const next = {

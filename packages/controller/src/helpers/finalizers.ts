@@ -1,4 +1,5 @@
 import type { CallOptions, KubeObject } from "@kubeloom/client";
+import { checkOptions } from "@kubeloom/indexer/internal";
 import { outcomeOf, type ReconcileResult } from "../reconcile.ts";
 import { guardedPatch, type Patchable } from "./guarded-patch.ts";
 
@@ -56,6 +57,9 @@ export async function withFinalizer<T extends KubeObject>(
   finalizer: string,
   steps: FinalizerSteps<T>,
 ): Promise<ReconcileResult> {
+  checkOptions(steps, ["apply", "cleanup"]);
+  if (typeof steps.apply !== "function" || typeof steps.cleanup !== "function")
+    throw new TypeError("withFinalizer() needs both an `apply` and a `cleanup` function.");
   const current = await addFinalizer(resource, object, finalizer, steps);
   if (!current || !hasFinalizer(current, finalizer)) return;
   if (!current.metadata?.deletionTimestamp) return steps.apply(current);

@@ -6,6 +6,8 @@ import { guardedPatch, type Patchable } from "./guarded-patch.ts";
 /** Some of a status's top-level fields. Undefined or null removes one. */
 export type StatusUpdate<Status> = { readonly [Field in keyof Status]?: Status[Field] | null | undefined };
 
+type UpdateOf<T extends { readonly status?: unknown }> = StatusUpdate<NoInfer<T>["status"] & {}> | undefined;
+
 /** `after` shares with `before` all that is equal. */
 function difference(before: unknown, after: unknown): unknown {
   if (!isObject(before) || !isObject(after)) return after;
@@ -35,7 +37,7 @@ export function mergePatch(before: unknown, after: unknown): unknown {
 export async function patchStatus<T extends KubeObject & { readonly status?: unknown }>(
   resource: Patchable<T>,
   object: T,
-  statusFor: (current: T) => StatusUpdate<NoInfer<T>["status"] & {}> | undefined,
+  statusFor: (current: T) => UpdateOf<T> | Promise<UpdateOf<T>>,
   { signal }: CallOptions = {},
 ): Promise<T | undefined> {
   // A metadata-only object hides its status, and a list such as `conditions` made without it would replace the real one.
@@ -44,9 +46,10 @@ export async function patchStatus<T extends KubeObject & { readonly status?: unk
   return guardedPatch(
     resource,
     whole,
-    (current) => {
-      const before = isObject(current.status) ? current.status : {};
-      const status = mergePatch(before, { ...before, ...statusFor(current) });
+    async (current) => {
+      // A copy, unless it is frozen already: `statusFor` may edit the status in place.
+      const before = share(isObject(current.status) ? current.status : {});
+      const status = mergePatch(before, { ...before, ...(await statusFor(current)) });
       return status === undefined ? undefined : { status };
     },
     { signal, subresource: "status" },

@@ -88,10 +88,13 @@ export class Election {
       onError() {},
     });
     let nap = new AbortController();
-    watch.subscribe(({ object }) => object.spec?.holderIdentity || nap.abort());
+    watch.subscribe(({ object }) => {
+      if (!object.spec?.holderIdentity) nap.abort();
+    });
     const unlisten = onAbort(signal, () => nap.abort());
+    let lastFailure;
     try {
-      for (let lastFailure; !signal.aborted;) {
+      while (!signal.aborted) {
         nap = new AbortController();
         let waitMs = this.#retryMs * (1 + Math.random() * 0.2);
         try {
@@ -137,7 +140,9 @@ export class Election {
     while (!signal.aborted) {
       try {
         await sleep(this.#retryMs, signal);
-        if (await this.#tryHold(signal)) arm();
+        const isHeld = await this.#tryHold(signal);
+        failure = undefined;
+        if (isHeld) arm();
         else lose("another candidate holds it");
       } catch (error) {
         failure = error;

@@ -1,6 +1,6 @@
 import { hasCode, type Client, type Kind, type KubeObject, type Resource } from "@kubeloom/client";
 
-export interface Lease extends KubeObject {
+export interface LeaseObject extends KubeObject {
   readonly spec?: {
     readonly holderIdentity?: string | undefined;
     readonly leaseDurationSeconds?: number;
@@ -10,7 +10,7 @@ export interface Lease extends KubeObject {
   };
 }
 
-export const LEASE: Kind<Lease> = {
+export const LEASE: Kind<LeaseObject> = {
   apiVersion: "coordination.k8s.io/v1",
   kind: "Lease",
   resource: "leases",
@@ -28,13 +28,14 @@ export class LeaseLock {
   onSlowRenewal: (() => void) | undefined;
   /** Whether a claim was ever sent. One whose answer we missed may have gone through. */
   mayHold = false;
-  readonly #leases: Resource<Lease>;
+  readonly #leases: Resource<LeaseObject>;
   readonly #metadata: { readonly namespace: string; readonly name: string };
   readonly #identity: string;
   readonly #durationSeconds: number;
-  #lease: Lease | undefined;
+  #lease: LeaseObject | undefined;
   /** When the record was last seen to change. The times in it come from another clock, and are never used. */
   #changedAt = 0;
+  #mayUpdate = false;
 
   constructor(client: Client, metadata: { namespace: string; name: string }, identity: string, durationMs: number) {
     this.#leases = client.resource(LEASE);
@@ -53,18 +54,18 @@ export class LeaseLock {
     return this.#lease?.spec?.holderIdentity === this.#identity;
   }
 
-  async #read(signal: AbortSignal): Promise<Lease | undefined> {
+  async #read(signal: AbortSignal): Promise<LeaseObject | undefined> {
     const lease = await this.#leases.find(this.#metadata, { signal });
     if (lease) this.#observe(lease);
     return lease;
   }
 
-  #observe(lease: Lease): void {
+  #observe(lease: LeaseObject): void {
     if (JSON.stringify(lease.spec) !== JSON.stringify(this.#lease?.spec)) this.#changedAt = performance.now();
     this.#lease = lease;
   }
 
-  async #claim(lease: Lease | undefined, signal: AbortSignal): Promise<void> {
+  async #claim(lease: LeaseObject | undefined, signal: AbortSignal): Promise<void> {
     this.mayHold = true;
     const renewTime = microTime();
     const ours = { holderIdentity: this.#identity, leaseDurationSeconds: this.#durationSeconds, renewTime };
@@ -77,6 +78,16 @@ export class LeaseLock {
     this.#observe(await this.#leases.update({ ...lease, spec }, { signal }));
   }
 
+  /** A standby that could never take over should say so now, and not when it is needed. */
+  async #checkRightToUpdate(lease: LeaseObject, signal: AbortSignal): Promise<void> {
+    try {
+      await this.#leases.update(lease, { dryRun: true, signal });
+    } catch (error) {
+      if (hasCode(error, "FORBIDDEN")) throw error;
+    }
+    this.#mayUpdate = true;
+  }
+
   /** Takes the lease if it is free, or renews it if it is ours. False if another holds it. */
   async tryHold(signal: AbortSignal): Promise<boolean> {
     try {
@@ -86,7 +97,10 @@ export class LeaseLock {
     }
     const lease = await this.#read(signal);
     // A lease that was deleted under its holder still binds us until it would have run out.
-    if (!this.#held && this.remainingMs > 0) return false;
+    if (!this.#held && this.remainingMs > 0) {
+      if (lease && !this.#mayUpdate) await this.#checkRightToUpdate(lease, signal);
+      return false;
+    }
     try {
       await this.#claim(lease, signal);
       return true;

@@ -1,5 +1,5 @@
 import type { Client } from "@kubeloom/client";
-import { onAbort } from "@kubeloom/client/internal";
+import { messageOf, onAbort } from "@kubeloom/client/internal";
 import { refreshOnRead } from "../fresh-signal.ts";
 import { Election, type LeaderOptions } from "./election.ts";
 
@@ -24,7 +24,8 @@ export async function runAsLeader<T>(
   const unlisten = onAbort(options.signal, () => working.abort(options.signal?.reason));
   let lost: LeadershipLostError | undefined;
   const lose = (why: string, cause?: unknown): void => {
-    lost ??= new LeadershipLostError(`Lost the Lease "${options.name}": ${why}.`, { cause });
+    const detail = cause === undefined ? "." : `: ${messageOf(cause)}`;
+    lost ??= new LeadershipLostError(`Lost the Lease "${options.name}": ${why}${detail}`, { cause });
     working.abort(lost);
     renewing.abort();
   };
@@ -33,10 +34,9 @@ export async function runAsLeader<T>(
   try {
     await election.acquire(working.signal);
     if (!working.signal.aborted) {
-      refreshOnRead(
-        working.signal,
-        () => !renewing.signal.aborted && election.overdue && lose("it was not renewed in time"),
-      );
+      refreshOnRead(working.signal, () => {
+        if (!renewing.signal.aborted && election.overdue) lose("it was not renewed in time");
+      });
       keeping = election.keep(renewing.signal, lose);
       result = await work({ signal: working.signal });
     }

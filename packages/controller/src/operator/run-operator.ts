@@ -1,6 +1,7 @@
 import type { Client } from "@kubeloom/client";
 import { abortable, onAbort, timerMs } from "@kubeloom/client/internal";
 import { onTermination } from "@kubeloom/command";
+import { checkOptions } from "@kubeloom/indexer/internal";
 import type { InformerPool } from "@kubeloom/informer";
 import type { Registry } from "@prometheus-io/client";
 import type { ControllerRunOptions } from "../controller.ts";
@@ -49,11 +50,25 @@ export interface OperatorOptions {
   readonly signal?: AbortSignal | undefined;
 }
 
+const OPTIONS = [
+  "controllers",
+  "pools",
+  "leaderElection",
+  "port",
+  "host",
+  "onListening",
+  "problems",
+  "staleAfterMs",
+  "gracePeriodMs",
+  "logger",
+] satisfies (keyof OperatorOptions)[];
+
 /**
  * Runs controllers as a process's main job, until SIGTERM. It then lets the reconciles in progress finish, releases the
  * lease and stops the pools. It rejects if leadership is lost: let that end the process, so that it starts afresh.
  */
 export async function runOperator(options: OperatorOptions): Promise<void> {
+  checkOptions(options, OPTIONS);
   const {
     controllers,
     leaderElection,

@@ -31,7 +31,10 @@ export function withPlainKeys<T>(
   subscriber: Subscriber<InformerEvent<T>>,
 ): Subscriber<InformerEvent<T>> {
   const prefixLength = joinClusterKey(cluster, "").length;
-  return ({ cluster: _, ...event }) => subscriber({ ...event, key: event.key.slice(prefixLength) });
+  return (event) => {
+    const { cluster: _, key, ...rest } = event;
+    return subscriber({ ...rest, key: key.slice(prefixLength) });
+  };
 }
 
 /** The reader of one cluster, wherever that is cached at the time. It holds nothing, and needs no disposal. */

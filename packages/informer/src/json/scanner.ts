@@ -141,7 +141,7 @@ export class Scanner {
 
   #stringEnd(from: number): number {
     const bytes = this.bytes;
-    for (let at = from; (at = bytes.indexOf(QUOTE, at + 1)) > 0;) {
+    for (let at = bytes.indexOf(QUOTE, from + 1); at > 0; at = bytes.indexOf(QUOTE, at + 1)) {
       let first = at;
       while (bytes[first - 1] === BACKSLASH) first--;
       if ((at - first) % 2 === 0) return at + 1;
@@ -224,7 +224,7 @@ export class Scanner {
     do {
       let byte = bytes[at++]!;
       if (byte === QUOTE) {
-        while ((byte = bytes[at++]!) !== QUOTE) {
+        for (byte = bytes[at++]!; byte !== QUOTE; byte = bytes[at++]!) {
           if (byte === BACKSLASH) byte = bytes[at++]!;
           if (byte === 0) this.fail(at - 1);
         }

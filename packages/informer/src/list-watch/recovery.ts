@@ -8,7 +8,10 @@ export function isMethodNotAllowed(error: unknown): boolean {
   return error instanceof ApiError && error.statusCode === 405;
 }
 
-/** The server is filling its cache of a kind, as for a new CRD. It refuses watches meanwhile, but serves paged lists. */
+/**
+ * The server is filling its cache of a kind, as for a new CRD. It refuses watches meanwhile, but serves paged lists. Only
+ * the text tells this 429 from any other; were that to change, the start would merely wait for `Retry-After`.
+ */
 export function isCacheStarting(error: unknown): boolean {
   return error instanceof ApiError && error.status.message?.includes("storage is (re)initializing") === true;
 }

@@ -5,9 +5,9 @@ import type { Informer } from "../informer.ts";
 import type { CheckedSelection } from "../list-watch/options.ts";
 import { WriteConditions, type Shows } from "./write-condition.ts";
 
-/** A write that a live cache has not shown after this long is taken never to concern it. */
-const GIVE_UP_MS = 120_000;
-const GIVE_UP_CHECK_MS = 5000;
+/** A live cache that has not shown a write after this long is not as live as it seems, and takes a new snapshot. */
+const OVERDUE_MS = 60_000;
+const OVERDUE_CHECK_MS = 5000;
 /** Writes show in about the order that they were made, so a sweep ends after this many that have not. */
 const MAX_MISSES = 32;
 
@@ -16,7 +16,7 @@ interface Pending {
   /** The write to the same object before this one, which must show first. */
   before: Pending | undefined;
   shows: Shows;
-  readonly deadline: number;
+  deadline: number;
   /** The informer's failure at the time of the write. */
   readonly earlierFailure: Error | undefined;
   readonly shown: PromiseWithResolvers<void>;
@@ -28,6 +28,7 @@ export class PendingWrites {
   readonly #informer: Informer<KubeObject, string>;
   readonly #conditions: WriteConditions;
   readonly #hasOwnKeys: boolean;
+  readonly #relist: () => void;
   /** Oldest first. */
   readonly #pending = new Map<Write, Pending>();
   readonly #latestByKey = new Map<string, Pending>();
@@ -35,7 +36,13 @@ export class PendingWrites {
   /** Aborts when nothing is pending any more. */
   #tracking: AbortController | undefined;
 
-  constructor(informer: Informer<KubeObject, string>, selection: CheckedSelection, hasOwnKeys: boolean) {
+  constructor(
+    informer: Informer<KubeObject, string>,
+    selection: CheckedSelection,
+    hasOwnKeys: boolean,
+    relist: () => void,
+  ) {
+    this.#relist = relist;
     this.#informer = informer;
     this.#conditions = new WriteConditions(informer, selection, hasOwnKeys);
     this.#hasOwnKeys = hasOwnKeys;
@@ -72,7 +79,7 @@ export class PendingWrites {
       key,
       before,
       shows: shows ?? (() => false),
-      deadline: performance.now() + GIVE_UP_MS,
+      deadline: performance.now() + OVERDUE_MS,
       earlierFailure: this.#informer.status.error,
       shown: Promise.withResolvers(),
       isShown: false,
@@ -93,7 +100,7 @@ export class PendingWrites {
   /** Sweeps after each batch of changes, at each change of status, and on a timer for the deadlines. */
   #track(): AbortController {
     const tracking = new AbortController();
-    const timer = setInterval(() => this.#sweep(), GIVE_UP_CHECK_MS).unref();
+    const timer = setInterval(() => this.#sweep(), OVERDUE_CHECK_MS).unref();
     const unlisten = this.#informer.onStatus(() => this.#sweep());
     tracking.signal.addEventListener("abort", () => {
       clearInterval(timer);
@@ -113,17 +120,27 @@ export class PendingWrites {
       if (this.#isSettled(pending)) this.#settle(write, pending);
       else if (++misses === MAX_MISSES) break;
     }
-    if (this.#pending.size > 0) return;
+    const [oldest] = this.#pending.values();
+    if (oldest) return this.#relistIfOverdue(oldest);
     this.#tracking?.abort();
     this.#tracking = this.#allShown = undefined;
   }
 
-  #isSettled({ before, shows, deadline, earlierFailure }: Pending): boolean {
+  #relistIfOverdue({ deadline }: Pending): void {
+    if (this.#informer.status.state !== "live" || performance.now() < deadline) return;
+    for (const pending of this.#pending.values()) {
+      // A snapshot that begins after a write shows it.
+      pending.shows = () => true;
+      pending.deadline = Infinity;
+    }
+    this.#relist();
+  }
+
+  #isSettled({ before, shows, earlierFailure }: Pending): boolean {
     const { state, error } = this.#informer.status;
     if (state === "stopped") return true;
     // A first snapshot that has failed since the write begins again after it, and so will show it.
     if (!this.#informer.synced) return error instanceof KubeError && error !== earlierFailure;
-    if (state === "live" && performance.now() >= deadline) return true;
     return (!before || before.isShown) && shows();
   }
 

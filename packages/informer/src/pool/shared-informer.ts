@@ -1,5 +1,6 @@
 import type { Client, ErrorHandler, KubeObject, ResolvedName, ResourceName, Write } from "@kubeloom/client";
 import { splitKey, type IndexFunction, type Query } from "@kubeloom/indexer";
+import { checkNamespacedKey } from "@kubeloom/indexer/internal";
 import type { Visitor } from "../audience.ts";
 import type { SubscribeOptions } from "../cache.ts";
 import type { InformerEvent, InformerStatus, ReadyOptions, Subscriber, Subscription } from "../feed.ts";
@@ -27,6 +28,7 @@ export class SharedInformer implements Leasable, Part {
   readonly #holds: Record<Holder, number> = { lease: 0, reads: 0 };
   /** Those who pass the same function share an index, whatever they call it. */
   readonly #indexes = new Map<IndexFunction<KubeObject>, { readonly name: string; users: number }>();
+  #client: Client;
   #indexesMade = 0;
   #isClusterScoped = false;
 
@@ -41,8 +43,9 @@ export class SharedInformer implements Leasable, Part {
     this.type = type;
     this.selection = selection;
     this.#settings = settings;
+    this.#client = client;
     this.informer = new Informer<KubeObject, string>(this.#sourceOn(client), { key, transform, onError });
-    this.writes = new PendingWrites(this.informer, selection, key !== undefined);
+    this.writes = new PendingWrites(this.informer, selection, key !== undefined, () => this.moveTo(this.#client));
   }
 
   #sourceOn(client: Client): Source<KubeObject> {
@@ -55,7 +58,9 @@ export class SharedInformer implements Leasable, Part {
     return listWatch(client, this.type, { ...this.#settings, ...this.selection, resolver: { resolve } });
   }
 
+  /** Takes a new snapshot, through this client. */
   moveTo(client: Client): void {
+    this.#client = client;
     this.informer.setSource(this.#sourceOn(client));
   }
 
@@ -102,6 +107,7 @@ export class SharedInformer implements Leasable, Part {
 
   async current({ key }: ReadScope, signal: AbortSignal | undefined): Promise<void> {
     if (!this.synced) await this.informer.ready({ signal, failFast: true });
+    if (key !== undefined && !this.#isClusterScoped && !this.#settings.key) checkNamespacedKey(key);
     if (this.writes.shown()) await this.writes.shownOrFailed(key && this.#storedKey(key), signal);
   }
 

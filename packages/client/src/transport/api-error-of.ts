@@ -4,6 +4,7 @@ import { readText, type ByteStream } from "./byte-stream.ts";
 import { http } from "./node-http.ts";
 
 const MAX_BODY_BYTES = 8 << 20;
+const QUOTED_OBJECT = /Invalid value: "(?:\{|map\[)[^"\\]*(?:\\.[^"\\]*)*": /;
 
 /** The unknown fields that the server names, after whatever it quotes. They are paths, and hold no value. */
 function unknownFieldsIn(message = ""): string[] {
@@ -22,8 +23,16 @@ function withoutValues({ code, reason, message: original, details }: Status): St
   return { code, reason, message, details: details && { ...details, causes } };
 }
 
+/** For a patch that it refuses, the server quotes the whole object that would result, which buries the cause. */
+function withoutQuotedObject(status: Status): Status {
+  const cut = (text: string | undefined): string | undefined => text?.replace(QUOTED_OBJECT, "");
+  const { message, details } = status;
+  const causes = details?.causes?.map((cause) => ({ ...cause, message: cut(cause.message) }));
+  return { ...status, message: cut(message), ...(causes && { details: { ...details, causes } }) };
+}
+
 /** Turns an answer that is not a success into an error. Only a Status is quoted: a gateway's page may echo headers. */
-export async function refusalOf(response: ByteStream, action: string, sentSecrets: boolean): Promise<ApiError> {
+export async function apiErrorOf(response: ByteStream, action: string, sentSecrets: boolean): Promise<ApiError> {
   const code = response.statusCode;
   // What follows a switch of protocols is no body, and may never end.
   if (code < 200) response.close();
@@ -34,9 +43,15 @@ export async function refusalOf(response: ByteStream, action: string, sentSecret
     code >= 300 && code < 400
       ? "the server answered with a redirect, which is never followed"
       : http.STATUS_CODES[code];
-  const status = body?.kind === "Status" ? { ...body, code } : { code, message: fallback };
+  const status: Status = body?.kind === "Status" ? { ...body, code } : { code, message: fallback };
   const mayQuote = sentSecrets && body?.kind === "Status" && (code === 400 || code === 422 || code >= 500);
   const header = response.headers["retry-after"] ?? "";
   const seconds = /^\d+$/.test(header) ? Number(header) : Math.max(0, Date.parse(header) - Date.now()) / 1000;
-  return new ApiError(action, mayQuote ? withoutValues(status) : status, Number.isNaN(seconds) ? undefined : seconds);
+  const isBadPatch = status.details?.causes?.some(({ field }) => field === "patch");
+  const shortened = isBadPatch ? withoutQuotedObject(status) : status;
+  return new ApiError(
+    action,
+    mayQuote ? withoutValues(status) : shortened,
+    Number.isNaN(seconds) ? undefined : seconds,
+  );
 }
