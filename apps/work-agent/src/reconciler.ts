@@ -19,7 +19,7 @@ import { inventoryOf, type Inventory } from "./record/inventory.ts";
 import { WorkRecord } from "./record/record.ts";
 import { settleRecord } from "./record/remove.ts";
 import { evict, retireRecord } from "./record/retire.ts";
-import { refusalOf } from "./spec-check.ts";
+import { whyRefused } from "./spec-check.ts";
 import type { FeedbackOptions } from "./status/feedback.ts";
 import { reportStatus } from "./status/reporter.ts";
 import { generationOf, type Pass } from "./status/work-status.ts";
@@ -123,7 +123,7 @@ export class Reconciler {
     const version = [uid, generation, labels, work.spec];
     const known = this.#progress.get(key);
     if (known && isDeepStrictEqual(known.version, version)) return known;
-    const refusal = refusalOf(work.spec ?? {});
+    const refusal = whyRefused(work.spec ?? {});
     const configFor = configFinder(refusal ? [] : (work.spec?.manifestConfigs ?? []));
     const fresh: Progress = { version, refusal, configFor, applyAt: 0, pollAt: 0, applyFailures: 0 };
     this.#progress.set(key, fresh);

@@ -21,7 +21,7 @@ function whyRuleIsUnsupported({
 }
 
 /** The first reason to refuse a whole work: its spec is not understood, or has a rule that this agent cannot run. */
-export function refusalOf(spec: WorkSpec): string | undefined {
+export function whyRefused(spec: WorkSpec): string | undefined {
   const unsupported = whyUnsupported(spec);
   if (unsupported) return unsupported;
   const rules = (spec.manifestConfigs ?? []).flatMap(({ conditionRules }) => conditionRules ?? []);

@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { withoutIgnored } from "../src/apply/ignore-fields.ts";
 import { configFinder } from "../src/manifest-config.ts";
 import { jsonPath } from "../src/query/jsonpath.ts";
-import { refusalOf } from "../src/spec-check.ts";
+import { whyRefused } from "../src/spec-check.ts";
 import { ruleConditions } from "../src/status/condition-rules.ts";
 import { feedbackOf } from "../src/status/feedback.ts";
 
@@ -221,12 +221,12 @@ describe("manifest configs", () => {
       { manifestConfigs: [entry("a", { conditionRules: [{ condition: "a b", type: "CEL" }] })] },
       'cannot be called "a b"',
     ],
-  ])("%j is refused", ([spec, message]) => expect(refusalOf(spec)).toContain(message));
+  ])("%j is refused", ([spec, message]) => expect(whyRefused(spec)).toContain(message));
 
   test("a missing CEL function's name inside a string is only text", () => {
     const conditionRules = [{ condition: "A", type: "CEL", celExpressions: ["object.a == 'quantity(1)'"] }];
     expect(
-      refusalOf({ manifestConfigs: [entry("a", { conditionRules, feedbackScrapeType: "", feedbackRules: null })] }),
+      whyRefused({ manifestConfigs: [entry("a", { conditionRules, feedbackScrapeType: "", feedbackRules: null })] }),
     ).toBeUndefined();
   });
 });

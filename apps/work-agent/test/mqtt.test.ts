@@ -7,7 +7,7 @@ import { seededRandom, startCluster, startMosquitto, startProcess } from "@kubel
 import { connectAsync } from "mqtt";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { CRDS, startAgent } from "../src/index.ts";
-import { refusalOf } from "../src/spec-check.ts";
+import { whyRefused } from "../src/spec-check.ts";
 
 const RECORDS = "/apis/work.open-cluster-management.io/v1/appliedmanifestworks";
 let cluster, broker;
@@ -93,8 +93,8 @@ test("answers a recorded create as upstream's agent did, from the leader only, a
 
 test("a field of a bundle that the agent does not know refuses the work", () => {
   const manifests = [{ apiVersion: "v1", kind: "ConfigMap", metadata: { name: "c", namespace: "demo" } }];
-  expect(refusalOf(manifestWorkCodec.decodeSpec({ manifests }))).toBeUndefined();
-  expect(refusalOf(manifestWorkCodec.decodeSpec({ manifests, paused: true }))).toBe("spec.paused is not supported");
+  expect(whyRefused(manifestWorkCodec.decodeSpec({ manifests }))).toBeUndefined();
+  expect(whyRefused(manifestWorkCodec.decodeSpec({ manifests, paused: true }))).toBe("spec.paused is not supported");
 });
 
 test(

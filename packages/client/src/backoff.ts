@@ -30,7 +30,11 @@ export async function keepTrying<T>(
   { signal, onFailure }: KeepTryingOptions,
 ): Promise<T | undefined> {
   let failures = 0;
-  const attempt: Attempt = { progressed: () => void (failures = 0) };
+  const attempt: Attempt = {
+    progressed() {
+      failures = 0;
+    },
+  };
   while (!signal.aborted) {
     const startedAt = performance.now();
     try {

@@ -111,7 +111,9 @@ export class Discovery {
       loading = new SharedWork((unwanted) => this.#load(apiVersion, { signal: unwanted, retry }));
       this.#loading.set(id, loading);
     }
-    return loading.wait(signal).finally(() => this.#loading.get(id)?.over && this.#loading.delete(id));
+    return loading.wait(signal).finally(() => {
+      if (this.#loading.get(id)?.over) this.#loading.delete(id);
+    });
   }
 
   /** Asks the server about one resource. Undefined if it does not say. Only an abort rejects. */

@@ -3,6 +3,8 @@ import { KubeError, type ErrorCode } from "./errors.ts";
 export type JsonObject = Readonly<Record<string, unknown>>;
 
 export type Reviver = (key: string, value: unknown, context: { readonly source?: string }) => unknown;
+/** The type library does not know of the third argument yet. */
+type StandardReviver = Parameters<typeof JSON.parse>[1];
 
 /** A string token, and the colon after it if it is a key. */
 const STRING_TOKEN = /("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?/g;
@@ -40,7 +42,7 @@ function parseWithStandIns(text: string, reviver: Reviver | undefined): unknown 
     realKeys.set(standIn, JSON.parse(token) as string);
     return `"${standIn}":`;
   });
-  const value: unknown = JSON.parse(plain, reviver as never);
+  const value: unknown = JSON.parse(plain, reviver as StandardReviver);
   for (const object of objectsWithKeyPart(value, marker)) {
     const members = Object.entries(object);
     // All are taken out, to keep their order.
@@ -60,7 +62,7 @@ function parseWithStandIns(text: string, reviver: Reviver | undefined): unknown 
  */
 export function parseJson<T>(text: string, what: string, code: ErrorCode = "BAD_RESPONSE", reviver?: Reviver): T {
   try {
-    const value: unknown = JSON.parse(text, reviver as never);
+    const value: unknown = JSON.parse(text, reviver as StandardReviver);
     const isContainer = typeof value === "object";
     const mayBeMisread = isContainer && text.includes("\\") && objectsWithKeyPart(value, "\\").size > 0;
     return (mayBeMisread ? parseWithStandIns(text, reviver) : value) as T;

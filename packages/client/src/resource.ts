@@ -13,6 +13,7 @@ import type { Requester } from "./requester.ts";
 import type * as Options from "./resource-options.ts";
 import type { ObjectRef } from "./resource-options.ts";
 import { retryOnConflict } from "./retry-on-conflict.ts";
+import { refuseIgnoredStatus, requireSubresource } from "./subresources.ts";
 import { edit, isPartial, type Editable, type KubeObject, type WithWireNames } from "./wire.ts";
 import type { ResourceWrite } from "./writes.ts";
 
@@ -284,7 +285,8 @@ export class Resource<T extends KubeObject> {
     try {
       answer = await this.#client.request<T>(path, { method, query, body, contentType, signal, action });
     } catch (error) {
-      if (subresource && hasCode(error, "NOT_FOUND")) await this.#requireSubresource(type, subresource, action, signal);
+      if (subresource && hasCode(error, "NOT_FOUND"))
+        await requireSubresource(this.#client, type, subresource, action, signal);
       throw error;
     }
     const sent = isNew || hasMadeVersion(content, answer) ? undefined : content;
@@ -292,29 +294,8 @@ export class Resource<T extends KubeObject> {
     return answer;
   }
 
-  /** Where the status is a subresource, the server ignores a change to it that is sent to the object itself. */
   async #refuseLostStatus(options: Options.WriteOptions): Promise<void> {
     const { subresource, fieldValidation = this.#fieldValidation, signal } = options;
-    if (subresource || fieldValidation !== "Strict") return;
-    const served = await this.#client.discovery.describe(this.#name, { signal });
-    if (!served?.subresources.includes("status")) return;
-    const message = `The server would ignore this change to the status of ${served.resource}.`;
-    throw new KubeError("BAD_REQUEST", `${message} Send it with { subresource: "status" }.`);
-  }
-
-  /** The server answers for an absent subresource just as it does for an absent object. */
-  async #requireSubresource(
-    type: ResolvedName,
-    subresource: string,
-    action: string,
-    signal: AbortSignal | undefined,
-  ): Promise<void> {
-    const served = await this.#client.discovery.describe(type, { signal });
-    if (!served || served.subresources.includes(subresource)) return;
-    const advice = ["status", "scale"].includes(subresource)
-      ? `; a CRD declares it under spec.versions[].subresources.${subresource}`
-      : "";
-    const message = `${type.resource} have no ${subresource} subresource${advice}`;
-    throw new ApiError(action, { code: 404, reason: "NotFound", message });
+    if (!subresource && fieldValidation === "Strict") await refuseIgnoredStatus(this.#client, this.#name, signal);
   }
 }

@@ -9,7 +9,9 @@ export class SharedWork<T> {
   #waiting = 0;
 
   constructor(work: (signal: AbortSignal) => Promise<T>) {
-    this.#result = work(this.#cancel.signal).finally(() => (this.over = true));
+    this.#result = work(this.#cancel.signal).finally(() => {
+      this.over = true;
+    });
   }
 
   async wait(signal: AbortSignal | undefined): Promise<T> {
@@ -17,7 +19,8 @@ export class SharedWork<T> {
     try {
       return await abortable(this.#result, signal);
     } finally {
-      if (--this.#waiting === 0 && !this.over) {
+      this.#waiting--;
+      if (this.#waiting === 0 && !this.over) {
         this.over = true;
         this.#cancel.abort();
       }

@@ -67,7 +67,8 @@ export class Backlog<T extends KubeObject> {
       merged.delete(key);
       if (entry.initial) this.initial--;
       // An iterator that rests keeps alive every table that its map has since replaced.
-      if (++this.#cancelled > merged.size) this.#cursor = undefined;
+      this.#cancelled++;
+      if (this.#cancelled > merged.size) this.#cursor = undefined;
     }
   }
 
@@ -85,7 +86,10 @@ export class Backlog<T extends KubeObject> {
     if (this.#head === this.#queue.length) return undefined;
     const event = this.#queue[this.#head];
     this.#queue[this.#head++] = undefined;
-    if (this.#head === this.#queue.length) this.#head = this.#queue.length = 0;
+    if (this.#head === this.#queue.length) {
+      this.#queue.length = 0;
+      this.#head = 0;
+    }
     return event;
   }
 

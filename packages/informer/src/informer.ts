@@ -198,8 +198,11 @@ export class Informer<T extends KubeObject, I extends string = never, In extends
   #leaveSource(): void {
     this.#run?.abort();
     this.#store.abandon();
-    this.#synced = this.#announced = false;
-    this.#failure = this.#polling = this.resourceVersion = undefined;
+    this.#synced = false;
+    this.#announced = false;
+    this.#failure = undefined;
+    this.#polling = undefined;
+    this.resourceVersion = undefined;
     this.#audience.progressed({ synced: false, failure: undefined });
   }
 
@@ -229,7 +232,8 @@ export class Informer<T extends KubeObject, I extends string = never, In extends
           this.#failure = change.error;
           break;
         case "resumed":
-          this.#failure = this.#polling = undefined;
+          this.#failure = undefined;
+          this.#polling = undefined;
           break;
         case "polling":
           this.#polling = Object.freeze({ intervalMs: change.intervalMs, reason: change.reason });

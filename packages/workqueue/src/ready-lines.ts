@@ -58,7 +58,10 @@ export class ReadyLines<K> {
     else this.#oldest = newer;
     if (newer) newer.older = older;
     else this.#newest = older;
-    entry.before = entry.after = entry.older = entry.newer = undefined;
+    entry.before = undefined;
+    entry.after = undefined;
+    entry.older = undefined;
+    entry.newer = undefined;
     this.size--;
   }
 

@@ -62,7 +62,8 @@ export class Connection {
 
   /** One result for each action. The request as a whole succeeds even if they all fail. */
   async bulk(lines: string): Promise<BulkResult[]> {
-    const { body } = await this.#send(this.#client.bulk({ body: lines as never }));
+    // The client sends text as it is, though its types name only arrays.
+    const { body } = await this.#send(this.#client.bulk({ body: lines as unknown as object[] }));
     return body.items.map((item) => Object.values(item)[0] as BulkResult);
   }
 

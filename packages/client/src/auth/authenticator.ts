@@ -57,7 +57,9 @@ export class Authenticator {
 
   configure(config: ClientConfig): void {
     this.#config = config;
-    this.#loaded = this.#loading = this.#plugin = undefined;
+    this.#loaded = undefined;
+    this.#loading = undefined;
+    this.#plugin = undefined;
   }
 
   async current(signal: AbortSignal | undefined): Promise<Credentials> {

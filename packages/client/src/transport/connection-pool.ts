@@ -30,7 +30,8 @@ export class ConnectionPool {
   /** Open requests carry on where they are. New ones get new connections. */
   renew(route = this.#route): void {
     this.#route = route;
-    this.#identity = this.#dialling = undefined;
+    this.#identity = undefined;
+    this.#dialling = undefined;
     for (const connection of this.#connections) connection.retire();
   }
 

@@ -38,7 +38,8 @@ async function throughHttpProxy(
 
 async function throughSocks(socket: Socket, { server }: Route, proxy: URL): Promise<void> {
   const { SocksClient } = await import("socks");
-  const [userId, password] = [decodeURIComponent(proxy.username), decodeURIComponent(proxy.password)];
+  const userId = decodeURIComponent(proxy.username);
+  const password = decodeURIComponent(proxy.password);
   await SocksClient.createConnection({
     command: "connect",
     proxy: { host: hostOf(proxy), port: portOf(proxy), type: 5, userId, password },

@@ -43,7 +43,9 @@ export class Http2Connection implements Connection {
         else session.ping(answered);
       },
     );
-    session.on("connect", () => session.destroyed || session.setLocalWindowSize(CONNECTION_WINDOW));
+    session.on("connect", () => {
+      if (!session.destroyed) session.setLocalWindowSize(CONNECTION_WINDOW);
+    });
     session.on("remoteSettings", ({ maxConcurrentStreams }: Settings) => {
       this.#maxStreams = Math.max(1, maxConcurrentStreams ?? ASSUMED_MAX_STREAMS);
     });

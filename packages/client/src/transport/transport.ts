@@ -184,34 +184,35 @@ export class Transport {
 
   /** Resolves at the headers of a success. */
   async send(call: Call): Promise<ByteStream> {
-    let [reconnected, reauthenticated] = [false, false];
+    let reconnected = false;
+    let reauthenticated = false;
+    let retries = 0;
     const throttleMs = call.isWatch ? 0 : this.#rateLimiter?.(1, undefined);
     if (throttleMs) await this.#wait(throttleMs, call.signal);
-    for (let retries = 0; ;) {
+    for (;;) {
       let response, used;
       try {
         ({ response, used } = await this.#attempt(call));
       } catch (error) {
         const harmless = error instanceof ConnectionLost && (error.refused || (call.method === "GET" && !reconnected));
-        if (!harmless || retries++ === MAX_RETRIES) throw error;
+        if (!harmless || retries === MAX_RETRIES) throw error;
+        retries++;
         reconnected = true;
         continue;
       }
       const body = response.headers["content-encoding"] === "gzip" ? gunzipped(response, call.signal) : response;
       for (const warning of warningsIn(response.headers)) this.#warn(warning, call.action);
       if (body.statusCode >= 200 && body.statusCode < 300) return body;
-      const error = await apiErrorOf(
-        body,
-        call.action,
-        call.body !== undefined && /\/secrets(\/|\?|$)/.test(call.path),
-      );
+      const sentSecrets = call.body !== undefined && /\/secrets(\/|\?|$)/.test(call.path);
+      const error = await apiErrorOf(body, call.action, sentSecrets);
       if (hasCode(error, "UNAUTHORIZED") && !reauthenticated) {
         reauthenticated = true;
         if (await this.#waitForCredentials(this.#authenticator.refused(used, call.signal), call)) continue;
       }
       // After another 5xx a write may have gone through, and a repeat could create a second object.
       const repeatable = [429, 503].includes(error.statusCode) || (error.statusCode >= 500 && call.method === "GET");
-      if (!call.retry || !repeatable || error.retryAfterMs === undefined || retries++ === MAX_RETRIES) throw error;
+      if (!call.retry || !repeatable || error.retryAfterMs === undefined || retries === MAX_RETRIES) throw error;
+      retries++;
       await this.#wait(error.retryAfterMs, call.signal);
     }
   }

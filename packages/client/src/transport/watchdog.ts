@@ -13,7 +13,8 @@ export class Watchdog {
   constructor(limitMs: number, onSilence: () => void, onHalfway?: () => void) {
     this.#timer = setInterval(
       () => {
-        if (++this.#ticks === TICKS >> 1) onHalfway?.();
+        this.#ticks++;
+        if (this.#ticks === Math.floor(TICKS / 2)) onHalfway?.();
         if (this.#ticks === TICKS) onSilence();
       },
       timerMs(limitMs) / TICKS,

@@ -78,7 +78,10 @@ export async function runOperator(options: OperatorOptions): Promise<void> {
   } = options;
   const pools = [...new Set([...controllers.flatMap(({ pool }) => pool ?? []), ...(options.pools ?? [])])];
   const leaseClient = leaderElection && (leaderElection.client ?? pools[0]?.client);
-  const [draining, aborting, stuck] = [new AbortController(), new AbortController(), new AbortController()];
+  // A shutdown has up to three stages: no more keys are taken; the work in hand is aborted; it is given up on.
+  const draining = new AbortController();
+  const aborting = new AbortController();
+  const stuck = new AbortController();
   const timers: NodeJS.Timeout[] = [];
   const candidacy = leaderElection && new Candidacy(leaderElection.name);
   let leading = false;

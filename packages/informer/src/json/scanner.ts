@@ -215,7 +215,10 @@ export class Scanner {
   /** Passes over a value. It follows strings and brackets, and checks nothing else. */
   skip(): void {
     const first = this.peek();
-    if (first === QUOTE) return void (this.at = this.#stringEnd(this.at));
+    if (first === QUOTE) {
+      this.at = this.#stringEnd(this.at);
+      return;
+    }
     if (first !== OPEN_OBJECT && first !== OPEN_ARRAY) return void this.literal();
     if (first === OPEN_ARRAY && this.#skipFlatArray()) return;
     const bytes = this.bytes;

@@ -51,7 +51,8 @@ export class Follower {
         yield [{ type: "polling", intervalMs: this.#pollIntervalMs, reason: "The server does not allow a watch." }];
       }
       this.version = undefined;
-      this.failures = this.fruitlessSnapshots = 0;
+      this.failures = 0;
+      this.fruitlessSnapshots = 0;
       await sleep(this.#pollIntervalMs, this.#signal);
     }
   }
@@ -106,7 +107,8 @@ export class Follower {
 
   /** Reads a watch to its clean end, and tells whether it settled. */
   async *#watch(requests: Requests, { stream, body, early }: OpenWatch): Batches<boolean> {
-    const [openedAt, openedFrom] = [performance.now(), this.version];
+    const openedAt = performance.now();
+    const openedFrom = this.version;
     let settled = false;
     try {
       for (let events = early; ;) {

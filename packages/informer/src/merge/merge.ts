@@ -1,12 +1,12 @@
 import { KubeError, type ErrorHandler, type KubeObject, type Write } from "@kubeloom/client";
 import { joinClusterKey, type IndexFunction, type Query } from "@kubeloom/indexer";
 import { Audience, type Interest, type Visitor } from "../audience.ts";
-import { isSameObject, removing } from "../backlog.ts";
+import { removing } from "../backlog.ts";
 import type { InformerEvent, InformerStatus, ReadyOptions, Subscriber, Subscription } from "../feed.ts";
 import { guarded, type Index } from "../indexes.ts";
-import { shareFrozen } from "../json/share.ts";
 import type { Tap } from "../router.ts";
 import { StatusBoard } from "../status.ts";
+import { differences } from "./differences.ts";
 import { EVERY, Members, type Input } from "./members.ts";
 import { labelOf, statusWith, type Straggler } from "./merged-status.ts";
 import { failureOf, type Failure, type Membership, type Part, type Progress, type Where } from "./part.ts";
@@ -136,21 +136,11 @@ export class Merge implements Part {
 
   #tellDifference(member: string, told: Map<string, KubeObject>, held: Map<string, KubeObject>): void {
     const cluster = this.#clusterOf(member);
-    const tell = (event: Event, before: KubeObject | undefined): void =>
-      this.#audience.router.route(cluster === undefined ? event : { ...event, cluster }, before);
     // Only a part that has listed the member can prove that an object is gone.
     const hasLeft = !this.partServing(member)?.readable;
-    for (const [key, object] of told) {
-      const successor = held.get(key);
-      if (successor && isSameObject(successor, object)) continue;
-      told.delete(key);
-      tell(hasLeft ? { type: "delete", key, object, left: true } : { type: "delete", key, object }, object);
-    }
-    for (const [key, current] of held) {
-      const previous = told.get(key);
-      const object = shareFrozen(current, previous);
-      if (!previous) tell({ type: "add", key, object, initial: true }, undefined);
-      else if (object !== previous) tell({ type: "update", key, object, previous }, previous);
+    for (const event of differences(told, held, hasLeft)) {
+      const before = event.type === "delete" ? event.object : event.previous;
+      this.#audience.router.route(cluster === undefined ? event : { ...event, cluster }, before);
     }
   }
 

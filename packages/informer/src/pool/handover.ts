@@ -25,7 +25,8 @@ function versionsIn(shared: SharedInformer, namespace: string): Map<string, stri
  * would hear an object go back in time, vanish, or return from its deletion.
  */
 export function lagsBehind(next: SharedInformer, serving: SharedInformer, namespace: string): boolean {
-  const [theirs, ours] = [versionsIn(next, namespace), versionsIn(serving, namespace)];
+  const theirs = versionsIn(next, namespace);
+  const ours = versionsIn(serving, namespace);
   // Where `next` lacks an object, it has either deleted it or not reached it.
   for (const [key, version] of ours)
     if (isOlder(theirs.get(key) ?? next.informer.resourceVersion, version)) return true;

@@ -62,10 +62,11 @@ export class NamespaceCache implements Leasable {
     const { set } = this;
     if (!set.resolved) await set.found(signal);
     // The set may change during the wait, and the informer that was waited for may go.
-    for (let arrangement; arrangement !== set.arrangement;) {
-      arrangement = set.arrangement;
+    for (;;) {
+      const { arrangement } = set;
       try {
         await Promise.all(this.#needed(this.#namespaceOf(scope)).map((shared) => shared.current(scope, signal)));
+        if (arrangement === set.arrangement) return;
       } catch (error) {
         if (arrangement === set.arrangement) throw error;
       }

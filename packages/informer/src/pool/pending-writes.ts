@@ -118,12 +118,14 @@ export class PendingWrites {
     let misses = 0;
     for (const [write, pending] of this.#pending) {
       if (this.#isSettled(pending)) this.#settle(write, pending);
-      else if (++misses === MAX_MISSES) break;
+      else misses++;
+      if (misses === MAX_MISSES) break;
     }
     const [oldest] = this.#pending.values();
     if (oldest) return this.#relistIfOverdue(oldest);
     this.#tracking?.abort();
-    this.#tracking = this.#allShown = undefined;
+    this.#tracking = undefined;
+    this.#allShown = undefined;
   }
 
   #relistIfOverdue({ deadline }: Pending): void {

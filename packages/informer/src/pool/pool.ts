@@ -9,12 +9,13 @@ import {
 } from "@kubeloom/client";
 import { checkResourceName, onAbort, stopOnAbort } from "@kubeloom/client/internal";
 import { splitKey, type IndexFunction } from "@kubeloom/indexer";
-import { checkNamespace, checkOptions, checkQuery, formatFieldSelector } from "@kubeloom/indexer/internal";
+import { checkNamespace, checkOptions, checkQuery } from "@kubeloom/indexer/internal";
 import type { CacheFeed, InformerStatus } from "../feed.ts";
 import { describeForm, KindIndexes, matching } from "../indexes.ts";
 import { checkClient } from "../list-watch/list-watch.ts";
 import { checkSelection, type Selection } from "../list-watch/options.ts";
 import type { Form, ListOptions, Reader, ReadOptions } from "../reader.ts";
+import { informersCovering } from "./covering.ts";
 import type { Leasable, ReadScope } from "./leasable.ts";
 import { InformerLease } from "./lease.ts";
 import { NamespaceCache } from "./namespace-cache.ts";
@@ -123,7 +124,9 @@ export class InformerPool implements Reader, AsyncDisposable {
     checkResourceName(type);
     const set = new NamespaceSet(this.registry, type, { selection: checkSelection(selection), holder });
     this.#sets.add(set);
-    set.merge.onStatus(({ state }) => state === "stopped" && this.#sets.delete(set));
+    set.merge.onStatus(({ state }) => {
+      if (state === "stopped") this.#sets.delete(set);
+    });
     set.want(namespaces);
     return new NamespaceCache(set);
   }
@@ -195,7 +198,7 @@ export class InformerPool implements Reader, AsyncDisposable {
   /** The cache to read from, once a read of it is sound. */
   async #current(type: ResourceName, scope: ReadScope, options: ReadOptions): Promise<Leasable> {
     for (;;) {
-      const borrowed = this.#covering(type, scope, options);
+      const borrowed = this.#borrow(type, scope, options);
       const cache = borrowed ?? this.#startForReads(type, scope.namespace, options);
       try {
         await cache.current(scope, options.signal);
@@ -207,29 +210,14 @@ export class InformerPool implements Reader, AsyncDisposable {
     }
   }
 
-  /** An informer that runs already and holds all that a read in one namespace is about. A live one is preferred. */
-  #covering(type: ResourceName, { namespace, key }: ReadScope, form: Form): SharedInformer | undefined {
-    checkResourceName(type);
-    const metadataOnly = form.metadataOnly || undefined;
-    const candidates = [];
-    // Without a namespace, a list is about the pool's own; and a key is of a cluster-scoped object.
-    if (namespace === undefined && key === undefined) return undefined;
-    for (const each of namespace === undefined ? [undefined] : [undefined, namespace]) {
-      const shared = this.registry.find(type, { namespace: each, metadataOnly });
-      if (shared?.status.state === "live") return shared;
-      if (shared) candidates.push(shared);
-    }
-    if (key !== undefined) {
-      const fieldSelector = formatFieldSelector({ "metadata.name": splitKey(key).name });
-      const byName = this.registry.find(type, { namespace, metadataOnly, fieldSelector });
-      if (byName) candidates.push(byName);
-    }
-    // A wide watch may be forbidden where a narrow one is not.
-    return candidates.findLast((shared) => !shared.status.error) ?? (this.#isNarrow ? undefined : candidates.at(-1));
-  }
-
-  get #isNarrow(): boolean {
-    return this.#namespace !== undefined || this.#namespaces !== undefined;
+  /** An informer that runs already, and can answer a read. */
+  #borrow(type: ResourceName, scope: ReadScope, form: Form): SharedInformer | undefined {
+    const covering = informersCovering(this.registry, type, scope, form);
+    const live = covering.find(({ status }) => status.state === "live");
+    const narrowest = live ?? covering.findLast(({ status }) => !status.error);
+    // A wide watch may be forbidden where a narrow one is not, so a pool that can start a narrow one does.
+    const canStartNarrow = this.#namespace !== undefined || this.#namespaces !== undefined;
+    return narrowest ?? (canStartNarrow ? undefined : covering.at(-1));
   }
 
   #startForReads(type: ResourceName, namespace: string | undefined, { metadataOnly }: Form): Leasable {

@@ -58,7 +58,8 @@ export class Registry {
   #same(a: ResourceName, b: ResourceName): boolean | undefined {
     if (a.apiVersion !== b.apiVersion && groupOf(a.apiVersion) !== groupOf(b.apiVersion)) return false;
     if (a.resource && b.resource) return a.resource === b.resource;
-    const [first, second] = [this.#kindOf(a), this.#kindOf(b)];
+    const first = this.#kindOf(a);
+    const second = this.#kindOf(b);
     return first && second ? first === second : undefined;
   }
 

@@ -185,7 +185,8 @@ export class SharedInformer implements Leasable, Part {
 
   letGoOfIndex({ valuesOf }: Index): void {
     const held = this.#indexes.get(valuesOf)!;
-    if (--held.users > 0) return;
+    held.users--;
+    if (held.users > 0) return;
     this.#indexes.delete(valuesOf);
     this.informer.removeIndex(held.name);
   }
