@@ -27,7 +27,7 @@ export interface ClientOptions extends TransportOptions {
   readonly signal?: AbortSignal | undefined;
 }
 
-const CLIENT_OPTIONS = [
+export const CLIENT_OPTIONS = [
   "deadLinkMs",
   "userAgent",
   "onWarning",

@@ -13,3 +13,4 @@ export { onceEach } from "./transport/warnings.ts";
 export { isPartial, PARTIAL } from "./wire.ts";
 export { observeWrites, tellObserver, type WriteObserver } from "./writes.ts";
 export { parseYaml, type YamlDocument } from "./yaml.ts";
+export { CLIENT_OPTIONS } from "./client.ts";

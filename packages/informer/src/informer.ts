@@ -165,6 +165,13 @@ export class Informer<T extends KubeObject, I extends string = never, In extends
     }
   }
 
+  /** @internal Why an object is not in the store although it exists, for the first such key that `isWanted` takes. */
+  whyMissing(isWanted: (key: string) => boolean): Error | undefined {
+    const { rejected, indexer } = this.#store;
+    for (const [key, error] of rejected) if (!indexer.get(key) && isWanted(key)) return error;
+    return undefined;
+  }
+
   /** @internal For merges. Returns the way to stop. */
   tap(tap: Tap<T>): () => void {
     return this.#audience.router.tap(tap);

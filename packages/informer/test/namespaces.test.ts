@@ -63,3 +63,17 @@ test("a wrong set is refused, and the set stays as it was", async () => {
   expect(() => open(client, { namespace, namespaces: [] })).toThrow(/not both/);
   expect(() => open(client, {}).setNamespaces([namespace])).toThrow(/make it with `namespaces`/);
 });
+
+test("a subscriber can start without a namespace that does not answer", async () => {
+  const { cluster, client, proxy, namespace, create } = await setUp();
+  const silent = await cluster.createNamespace();
+  await create("a", "1");
+  proxy.intercept(
+    ({ path }) => path === pathIn(silent),
+    () => {},
+  );
+  const lease = open(client, { namespaces: [namespace, silent] }).lease(ConfigMap);
+  const heard = [];
+  await lease.subscribe(({ key }) => void heard.push(key)).ready({ signal: AbortSignal.timeout(20_000) });
+  expect([heard, lease.status.state]).toEqual([[`${namespace}/a`], "syncing"]);
+});

@@ -61,6 +61,10 @@ export class Member implements Home {
     return this.#wanted.has(id) ? (this.#failed ?? this.#caches.get(id)?.set.merge) : undefined;
   }
 
+  excludes(type: ResourceName, key: string): boolean {
+    return this.#caches.get(describeKind(type))?.excludes(key) ?? true;
+  }
+
   get starting(): boolean {
     return [...this.#caches.values()].some(({ set }) => set.merge.starting);
   }
@@ -178,7 +182,9 @@ export class Member implements Home {
       // If it is no longer wanted since the wait began, the server can still answer.
       if (isKept() && (!cache.set.resolved || isEnough(cache.set))) throw error;
     }
-    return isKept() && isEnough(cache.set) ? cache : undefined;
+    if (!isKept() || !isEnough(cache.set)) return undefined;
+    cache.checkNothingMissing(scope);
+    return cache;
   }
 
   async get(type: ResourceName, _: string, key: string, options: ReadOptions): Promise<KubeObject | undefined> {

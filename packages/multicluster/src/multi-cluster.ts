@@ -1,9 +1,9 @@
 import type { CallOptions, Kind, KubeObject, ResourceName, Unstructured } from "@kubeloom/client";
-import { checkResourceName, describeKind, sleep, stopOnAbort } from "@kubeloom/client/internal";
+import { CLIENT_OPTIONS, checkResourceName, describeKind, sleep, stopOnAbort } from "@kubeloom/client/internal";
 import type { Query } from "@kubeloom/indexer";
-import { checkNamespace } from "@kubeloom/indexer/internal";
+import { checkOptions, checkNamespace } from "@kubeloom/indexer/internal";
 import type { ClusterFailure, InformerPool, KindSettings } from "@kubeloom/informer";
-import { ClusterSet, EVERY, Listeners, type Progress } from "@kubeloom/informer/internal";
+import { ClusterSet, EVERY, KIND_SETTINGS, Listeners, type Progress } from "@kubeloom/informer/internal";
 import { Member, type MemberHost, type Wanted } from "./member.ts";
 import type { ClusterSpec, ClusterStatus, KindName, MultiClusterOptions, WantedResource } from "./types.ts";
 
@@ -14,10 +14,17 @@ function kindName(type: ResourceName): KindName {
   return { apiVersion: type.apiVersion, kind: type.kind };
 }
 
+/** A resource may be any description of a kind, with further fields. These ones would seem to narrow it. */
+function checkNoSelectors(resource: WantedResource): void {
+  const given = ["namespaces", "labelSelector", "fieldSelector"].find((name) => name in resource);
+  if (given) throw new TypeError(`A resource has no "${given}". It takes one \`namespace\`; list it once for each.`);
+}
+
 function byKind(resources: Iterable<WantedResource>): Wanted {
   const wanted = new Map<string, { type: KindName; namespaces: Set<string> }>();
   for (const resource of resources) {
     const type = kindName(resource);
+    checkNoSelectors(resource);
     if (resource.namespace) checkNamespace(resource.namespace);
     const entry = wanted.get(describeKind(type)) ?? { type, namespaces: new Set() };
     entry.namespaces.add(resource.namespace ?? EVERY);
@@ -37,6 +44,7 @@ export class MultiCluster extends ClusterSet<ClusterFailure> {
   #nextStart = 0;
 
   constructor({ signal, ...options }: MultiClusterOptions = {}) {
+    checkOptions(options, ["staggerMs", "syncWaitMs", "onError", ...KIND_SETTINGS, ...CLIENT_OPTIONS]);
     const { onError, syncWaitMs = 3000, staggerMs = 10 } = options;
     super({ members: "clusters", syncWaitMs, onError });
     this.#statusListeners = new Listeners("clusters", onError);
@@ -78,8 +86,10 @@ export class MultiCluster extends ClusterSet<ClusterFailure> {
    * Adds a cluster or updates it, and returns at once. Only what differs starts or stops. New credentials need no
    * relist, and after a new address, or a wider or narrower selection, subscribers hear only of real differences.
    */
-  set(name: string, { config, resources }: ClusterSpec): void {
+  set(name: string, spec: ClusterSpec): void {
     this.stopped.throwIfAborted();
+    checkOptions(spec, ["config", "resources"]);
+    const { config, resources } = spec;
     if (!name) throw new TypeError("A cluster needs a name.");
     const wanted = byKind(resources ?? this.#demanded.values());
     const member = this.#members.get(name) ?? new Member(name, this.#host);

@@ -85,6 +85,25 @@ test("a namespace or a kind that is not watched is a failure across clusters, an
   expect(await fleet.cluster("c").list(Limits, { namespace: second })).toMatchObject([{ seen: true }]);
 });
 
+test("a key is outside a feed once its namespace, its kind or its cluster's configuration is gone", async () => {
+  const { fleet, namespaces, select, subscription } = await scene();
+  const [first, second] = namespaces;
+  const excluded = () => [
+    ...namespaces.map((namespace) => fleet.feed(Limits).excludes(`c|${namespace}/a`)),
+    fleet.cluster("c").feed(Limits).excludes(`${first}/a`),
+  ];
+  select(first, second);
+  await subscription.ready();
+  expect(excluded()).toEqual([false, false, false]);
+  select(second);
+  expect(excluded()).toEqual([true, false, true]);
+  select();
+  expect(excluded()).toEqual([true, true, true]);
+  fleet.set("c", { config: new Error("No credentials") });
+  expect(excluded()).toEqual([true, true, true]);
+  expect(() => fleet.set("c", { config: {}, resources: [{ ...Limits, namespaces }] })).toThrow(/no "namespaces"/);
+});
+
 test.for([1, 2, 3])("as slow watches hand over, no wanted object vanishes or goes back in time (%i)", async (seed) => {
   const random = seededRandom(seed);
   const { proxy, namespaces, events, select, create, touch, remove, watched } = await scene();

@@ -30,6 +30,14 @@ function keepingCluster(transform: Transform): Transform {
   };
 }
 
+function checkNothingMissingIn({ informer }: SharedInformer, cluster: string): void {
+  // An object that names no cluster has a plain key, and belongs in no answer.
+  const error = informer.whyMissing((key) =>
+    cluster === ALL_CLUSTERS ? key.includes("|") : key.startsWith(joinClusterKey(cluster, "")),
+  );
+  if (error) throw error;
+}
+
 /** One informer for each kind and form, and the reads of them. `cluster` is a name, or `ALL_CLUSTERS`. */
 export class Informers implements Home {
   readonly membership = MEMBERSHIP;
@@ -111,12 +119,15 @@ export class Informers implements Home {
     checkKey(key);
     const { shared, resolved } = this.#current(type, options) ?? (await this.#whenCurrent(type, cluster, options));
     if (resolved?.namespaced) checkNamespacedKey(key);
-    return shared.get(joinClusterKey(cluster, resolved?.namespaced ? key : splitKey(key).name));
+    const storedKey = joinClusterKey(cluster, resolved?.namespaced ? key : splitKey(key).name);
+    shared.checkNothingMissing({ key: storedKey });
+    return shared.get(storedKey);
   }
 
   async list(type: ResourceName, cluster: string, options: ListOptions): Promise<KubeObject[]> {
     checkQuery(options);
     const { shared, resolved } = this.#current(type, options) ?? (await this.#whenCurrent(type, cluster, options));
+    checkNothingMissingIn(shared, cluster);
     if (cluster === ALL_CLUSTERS) return shared.list(options);
     const { namespace, labelSelector, fieldSelector } = options;
     const candidates =
@@ -135,6 +146,7 @@ export class Informers implements Home {
   ): Promise<KubeObject[]> {
     checkQuery(options);
     const { shared } = this.#current(type, options) ?? (await this.#whenCurrent(type, cluster, options));
+    checkNothingMissingIn(shared, cluster);
     const found =
       cluster === ALL_CLUSTERS
         ? shared.byIndex(index, value)

@@ -1,6 +1,8 @@
 import type { Client, Kind, KubeObject, ResourceName, Unstructured, Write } from "@kubeloom/client";
 import type { IndexFunction } from "@kubeloom/indexer";
+import { checkOptions } from "@kubeloom/indexer/internal";
 import type { ClusterEvent, ClusterFeed, Form, ListOptions, PooledInformer, ReadyOptions } from "@kubeloom/informer";
+import { KIND_SETTINGS } from "@kubeloom/informer/internal";
 import { Informers } from "./informers.ts";
 import { ALL_CLUSTERS, clusterOf } from "./keys.ts";
 import type { WildcardCacheOptions } from "./options.ts";
@@ -12,6 +14,7 @@ export class WildcardCache implements AsyncDisposable {
 
   /** The client's URL is the base, without `/clusters/…`. No request is made until a kind is used. */
   constructor(client: Client, options: WildcardCacheOptions = {}) {
+    checkOptions(options, ["identityHashes", "discoveryCluster", "startOnRead", "onError", ...KIND_SETTINGS]);
     this.#informers = new Informers(client, options);
   }
 

@@ -153,6 +153,23 @@ describe.for(SETS)("$name", ({ use }) => {
     expect(objects.filter(({ data }) => "secret" in data)).toEqual([]);
   });
 
+  test("an object that the transform throws on is not taken for absent", async () => {
+    const transform = (map) => {
+      if (map.metadata.name === "a") throw new Error("A broken transform");
+      return map;
+    };
+    const { one, two, list } = await withTwo({ transform, onError() {} });
+    await expect(one.reader.get(ConfigMap, `${one.namespace}/a`)).rejects.toThrow(/transform threw/);
+    await expect(one.reader.list(ConfigMap, { namespace: one.namespace })).rejects.toThrow(/transform threw/);
+    expect(await one.reader.get(ConfigMap, `${one.namespace}/none`)).toBeUndefined();
+    expect(namesOf(await two.reader.list(ConfigMap, { namespace: two.namespace }))).toEqual(["b"]);
+    expect((await list()).isWhole).toBe(false);
+  });
+
+  test("a misspelt option is refused", async () => {
+    await expect(open({ labelSelectors: "a=b" })).rejects.toThrow(/no option "labelSelectors"/);
+  });
+
   test("an onError that throws harms nothing", async () => {
     const stderr = vi.spyOn(console, "error").mockImplementation(() => {});
     onTestFinished(() => stderr.mockRestore());
@@ -200,6 +217,7 @@ describe.for(SETS)("$name", ({ use }) => {
       () => set.list(ConfigMap),
       () => set.feed(ConfigMap),
       () => feed.subscribe(() => {}),
+      () => one.reader.addIndex(ConfigMap, "color", byColor),
       () => one.reader.get(ConfigMap, `${one.namespace}/a`),
       () => one.reader.list(ConfigMap),
     ]) {

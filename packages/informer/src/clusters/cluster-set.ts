@@ -1,7 +1,8 @@
 import { KubeError } from "@kubeloom/client";
 import type { CallOptions, ErrorHandler, Kind, KubeObject, ResourceName, Unstructured } from "@kubeloom/client";
-import { abortable, checkResourceName, describeKind, sleep, withAnySignal } from "@kubeloom/client/internal";
+import { abortable, checkResourceName, describeKind } from "@kubeloom/client/internal";
 import { matcher, type IndexFunction, type Query } from "@kubeloom/indexer";
+import { atMost } from "../at-most.ts";
 import { KindIndexes, matching } from "../indexes.ts";
 import { Listeners } from "../merge/listeners.ts";
 import { Merge } from "../merge/merge.ts";
@@ -42,6 +43,7 @@ export abstract class ClusterSet<F extends Provider.ClusterFailure> implements P
     indexes: new KindIndexes(),
     homeOf: (cluster) => this.#homes.get(cluster),
     findHome: (cluster, signal) => this.#findHome(cluster, signal),
+    addIndex: (type, name, valuesOf, form) => this.addIndex(type, name, valuesOf, form),
     demand: (type) => this.demand(type),
     feedOf: (type, cluster) => feedOfOne(this.#kind(type), `${describeKind(type)} in cluster ${cluster}`, cluster),
   };
@@ -121,7 +123,7 @@ export abstract class ClusterSet<F extends Provider.ClusterFailure> implements P
     checkResourceName(type);
     const known = this.#kinds.get(describeKind(type));
     if (known) return known;
-    const { members, onError } = this.#options;
+    const { members, onError, syncWaitMs } = this.#options;
     const description = `${describeKind(type)} in all ${members}`;
     const merge = new Merge({ description, unit: "cluster", roster: () => this.roster(), onError });
     for (const [cluster, home] of this.#homes) merge.set(cluster, home.part(type), home.membership);
@@ -129,19 +131,17 @@ export abstract class ClusterSet<F extends Provider.ClusterFailure> implements P
       type,
       merge,
       isMember: (cluster) => this.#homes.has(cluster),
+      excludes: (cluster, key) => {
+        const home = this.#homes.get(cluster);
+        return !home || (home.excludes?.(type, key) ?? false);
+      },
       isFindingMembers: () => this.#isFindingMembers(),
       demand: () => this.demand(type),
-      waitBriefly: (condition, signal) => this.#briefly((limit) => merge.until(condition, { signal: limit }), signal),
+      waitBriefly: (condition, signal) =>
+        atMost(syncWaitMs, signal, (limit) => merge.until(condition, { signal: limit })),
     };
     this.#kinds.set(describeKind(type), kind);
     return kind;
-  }
-
-  /** Ends a wait after `syncWaitMs`, as if it had succeeded. */
-  async #briefly(wait: (signal: AbortSignal) => Promise<unknown>, signal: AbortSignal | undefined): Promise<void> {
-    const over = new AbortController();
-    const limited = withAnySignal([signal, over.signal], wait);
-    await Promise.race([limited, sleep(this.#options.syncWaitMs, over.signal)]).finally(() => over.abort());
   }
 
   /** The names of the members. */
@@ -170,6 +170,7 @@ export abstract class ClusterSet<F extends Provider.ClusterFailure> implements P
     valuesOf: IndexFunction<T>,
     form?: Form,
   ): void {
+    this.stopped.throwIfAborted();
     this.#viewHost.indexes.of(type, form).add(name, valuesOf);
   }
 
@@ -216,7 +217,7 @@ export abstract class ClusterSet<F extends Provider.ClusterFailure> implements P
     kind.firstWait ??= kind.waitBriefly(() => !merge.starting, undefined);
     await abortable(kind.firstWait, options.signal);
     const shown = merge.livePartsShowWrites();
-    if (shown) await this.#briefly((limit) => abortable(shown, limit), options.signal);
+    if (shown) await atMost(this.#options.syncWaitMs, options.signal, (limit) => abortable(shown, limit));
 
     const items: Provider.ClusterItem<T>[] = [];
     merge.gather(read, (cluster, object) => items.push({ cluster, object: object as T }));

@@ -9,6 +9,8 @@ import { withPlainKeys } from "./view.ts";
 export interface FeedHost {
   readonly merge: Merge;
   isMember(cluster: string): boolean;
+  /** Whether a plain key of this cluster lies outside what is watched. */
+  excludes(cluster: string, key: string): boolean;
   /** Whether it is still being found out which clusters there are. */
   isFindingMembers(): boolean;
   /** A subscription has named the kind. */
@@ -62,7 +64,7 @@ export function feedOfAll(host: FeedHost): ClusterFeed<KubeObject> {
     },
     excludes(key) {
       const cluster = clusterInKey(key);
-      return cluster !== undefined && !host.isMember(cluster);
+      return cluster !== undefined && host.excludes(cluster, splitClusterKey(key).key);
     },
   };
 }
@@ -91,6 +93,6 @@ export function feedOfOne(host: FeedHost, description: string, cluster: string):
       return merge.subscribe(withPlainKeys(cluster, subscriber), { cluster, gate, signal });
     },
     writesShown: (writes) => merge.partServing(cluster)?.writesShown(writes),
-    excludes: () => !host.isMember(cluster),
+    excludes: (key) => host.excludes(cluster, key),
   };
 }

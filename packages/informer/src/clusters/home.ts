@@ -9,6 +9,8 @@ export interface Home {
   readonly membership?: Membership | undefined;
   /** Undefined if the kind is not watched there. */
   part(type: ResourceName): Part | undefined;
+  /** Whether a key lies outside what is watched of a kind. A home that watches everything needs none. */
+  excludes?(type: ResourceName, key: string): boolean;
   clientOf(cluster: string): Client;
   /** These three keep the promises of a `Reader`. */
   get(type: ResourceName, cluster: string, key: string, options: ReadOptions): Promise<KubeObject | undefined>;

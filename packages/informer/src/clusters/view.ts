@@ -9,13 +9,14 @@ import {
 import { joinClusterKey, type IndexFunction } from "@kubeloom/indexer";
 import type { CacheFeed, InformerEvent, Subscriber } from "../feed.ts";
 import type { KindIndexes } from "../indexes.ts";
-import type { Form, ListOptions, ReadOptions } from "../reader.ts";
+import type { Form, ListOptions, Reader, ReadOptions } from "../reader.ts";
 import type { Home } from "./home.ts";
 import type { ClusterView } from "./provider.ts";
 
 /** What a view needs of its provider. */
 export interface ViewHost {
   readonly indexes: KindIndexes;
+  readonly addIndex: Reader["addIndex"];
   /** Undefined if the cluster is no member now. */
   homeOf(cluster: string): Home | undefined;
   /** Waits until the members are known. Rejects if this is not one of them, or if they cannot be known. */
@@ -99,7 +100,7 @@ export class MemberView implements ClusterView {
     valuesOf: IndexFunction<T>,
     form?: Form,
   ): void {
-    this.#host.indexes.of(type, form).add(name, valuesOf);
+    this.#host.addIndex(type, name, valuesOf, form);
   }
 
   feed<T extends KubeObject = Unstructured>(type: Kind<T>): CacheFeed<T> {

@@ -23,6 +23,8 @@ export interface Leasable {
   ready(options: ReadyOptions): Promise<void>;
   /** Waits until a read is sound: it has synced, and shows our writes. Rejects with the cause if it cannot get there. */
   current(scope: ReadScope, signal: AbortSignal | undefined): Promise<void>;
+  /** Throws if a read would lack an object that the transform or the key function threw on. */
+  checkNothingMissing(scope: ReadScope): void;
 
   /** These reads throw rather than give less than was asked for. */
   readonly size: number;

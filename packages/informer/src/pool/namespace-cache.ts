@@ -2,11 +2,15 @@ import { KubeError, type KubeObject, type Write } from "@kubeloom/client";
 import { messageOf } from "@kubeloom/client/internal";
 import { splitKey, type Query } from "@kubeloom/indexer";
 import { checkQuery } from "@kubeloom/indexer/internal";
+import { atMost } from "../at-most.ts";
 import type { InformerEvent, InformerStatus, ReadyOptions, Subscriber, Subscription } from "../feed.ts";
 import type { Index } from "../indexes.ts";
 import type { Leasable, LeasableInterest, ReadScope } from "./leasable.ts";
 import type { NamespaceSet } from "./namespace-set.ts";
 import type { SharedInformer } from "./shared-informer.ts";
+
+/** How long a subscription's `ready()` waits for slow namespaces, once another could be used. */
+const SYNC_WAIT_MS = 3000;
 
 /** The reads of a set of namespaces. Each needs only the namespaces that it is about, and needs all of those. */
 export class NamespaceCache implements Leasable {
@@ -37,6 +41,14 @@ export class NamespaceCache implements Leasable {
       return merge.readable;
     };
     await merge.until(isSettled, { signal });
+  }
+
+  /** A subscriber can start without a slow namespace: its events come when it syncs, and reads of it wait. */
+  async #usable(options: ReadyOptions): Promise<void> {
+    const { merge } = this.set;
+    await atMost(SYNC_WAIT_MS, options.signal, (signal) => this.#settled({ ...options, signal }));
+    if (options.failFast) return this.#settled(options);
+    await merge.until(() => merge.readable, options);
   }
 
   async ready(options: ReadyOptions): Promise<void> {
@@ -71,6 +83,10 @@ export class NamespaceCache implements Leasable {
         if (arrangement === set.arrangement) throw error;
       }
     }
+  }
+
+  checkNothingMissing(scope: ReadScope): void {
+    for (const shared of this.#needed(this.#namespaceOf(scope))) shared.checkNothingMissing(scope);
   }
 
   /** The same informers, if a read of them would be whole. */
@@ -112,7 +128,7 @@ export class NamespaceCache implements Leasable {
 
   /** This one leaves out a namespace that has not synced. It finds keys to reconcile, and those come with their sync. */
   keysByIndex(index: Index, value: string): string[] {
-    if (!this.synced) this.#readable(undefined);
+    if (!this.set.merge.readable || this.status.state === "stopped") this.#readable(undefined);
     const keys: string[] = [];
     this.set.merge.forEach({ index, value }, (key) => keys.push(key));
     return keys;
@@ -127,7 +143,7 @@ export class NamespaceCache implements Leasable {
   }
 
   subscribe(subscriber: Subscriber<InformerEvent<KubeObject>>, interest: LeasableInterest): Subscription {
-    return this.set.merge.subscribe(subscriber, { ...interest, gate: (options) => this.#settled(options) });
+    return this.set.merge.subscribe(subscriber, { ...interest, gate: (options) => this.#usable(options) });
   }
 
   onStatus(listener: (status: InformerStatus) => void): () => void {

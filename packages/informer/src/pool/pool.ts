@@ -163,6 +163,7 @@ export class InformerPool implements Reader, AsyncDisposable {
     valuesOf: IndexFunction<T>,
     form?: Form,
   ): void {
+    this.registry.stopped.throwIfAborted();
     this.#indexes.of(type, form).add(name, valuesOf);
   }
 
@@ -202,7 +203,9 @@ export class InformerPool implements Reader, AsyncDisposable {
       const cache = borrowed ?? this.#startForReads(type, scope.namespace, options);
       try {
         await cache.current(scope, options.signal);
-        if (borrowed?.status.state !== "stopped") return cache;
+        if (borrowed?.status.state === "stopped") continue;
+        cache.checkNothingMissing(scope);
+        return cache;
       } catch (error) {
         // A borrowed informer stops if its lease is released meanwhile, and another must answer.
         if (!borrowed || !hasCode(error, "CLOSED")) throw error;

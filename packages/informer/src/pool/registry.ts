@@ -68,6 +68,7 @@ export class Registry {
   }
 
   configure(type: ResourceName, settings: KindSettings): void {
+    this.stopped.throwIfAborted();
     checkResourceName(type);
     if ([...this.all(), ...this.#settings].some((other) => this.#same(other.type, type))) {
       throw new Error(

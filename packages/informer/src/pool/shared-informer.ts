@@ -97,8 +97,22 @@ export class SharedInformer implements Leasable, Part {
     return this.status.state === "syncing" && !this.status.error;
   }
 
-  failure(): Failure | undefined {
-    return failureOf(this);
+  failure(namespace: string | undefined): Failure | undefined {
+    const error = this.#whyMissing({ namespace });
+    return error ? { error, stale: false } : failureOf(this);
+  }
+
+  /** Only the default keys tell their namespace. */
+  #whyMissing({ key, namespace }: ReadScope): Error | undefined {
+    const isWhole = !namespace || this.#isClusterScoped || this.#settings.key !== undefined;
+    return this.informer.whyMissing((missing) =>
+      key === undefined ? isWhole || missing.startsWith(`${namespace}/`) : missing === this.#storedKey(key),
+    );
+  }
+
+  checkNothingMissing(scope: ReadScope): void {
+    const error = this.#whyMissing(scope);
+    if (error) throw error;
   }
 
   ready(options: ReadyOptions): Promise<void> {

@@ -1,8 +1,9 @@
 import type { ClientConfig, ResourceName } from "@kubeloom/client";
-import { stopOnAbort } from "@kubeloom/client/internal";
+import { CLIENT_OPTIONS, stopOnAbort } from "@kubeloom/client/internal";
 import type { Query } from "@kubeloom/indexer";
+import { checkOptions } from "@kubeloom/indexer/internal";
 import type { ClusterView, InformerStatus, ReadyOptions } from "@kubeloom/informer";
-import { ClusterSet, failureOf, type Progress } from "@kubeloom/informer/internal";
+import { ClusterSet, failureOf, KIND_SETTINGS, type Progress } from "@kubeloom/informer/internal";
 import { ALL_CLUSTERS, checkClusterName } from "../keys.ts";
 import type { ShardFailure, WorkspaceProviderOptions } from "./options.ts";
 import type { Shard } from "./shard.ts";
@@ -14,6 +15,7 @@ export class WorkspaceProvider extends ClusterSet<ShardFailure> {
 
   /** Starts at once. `config` leads to the workspace with the slice; its credentials go to every URL listed there. */
   constructor(config: ClientConfig, options: WorkspaceProviderOptions) {
+    checkOptions(options, ["endpointSlice", "marker", "onError", ...KIND_SETTINGS, ...CLIENT_OPTIONS]);
     // A shard holds many workspaces, so an answer without a slow one would be of little use.
     super({ members: "workspaces", syncWaitMs: Infinity, onError: options.onError });
     this.#shards = new Shards(config, options, {
