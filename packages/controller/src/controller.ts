@@ -122,7 +122,7 @@ export class Controller<T extends KubeObject = Unstructured> implements AsyncDis
       log: (level, fields, message) => this.#log(level, fields, message),
       writesShown: (writes, key) => this.#writesShown(writes, key),
       isOutside: (key) => this.#primary?.excludes?.(key) ?? false,
-      mayBeOutside: (key) => [...this.#watches.values()].some(({ feed }) => feed.excludes?.(key)),
+      mayBeOutside: (key) => !primary && [...this.#watches.values()].some(({ feed }) => feed.excludes?.(key)),
     });
     try {
       if (primary) {

@@ -26,7 +26,7 @@ export interface WorkerHost {
   writesShown(writes: readonly Write[], key: string): Promise<unknown> | undefined;
   /** Whether the key's cluster or namespace is outside the set of `for`. */
   isOutside(key: string): boolean;
-  /** Whether it is outside that of any source. */
+  /** The same for any source, in a controller that has no `for`. */
   mayBeOutside(key: string): boolean;
 }
 
@@ -118,8 +118,10 @@ export class Worker {
     } catch (thrown) {
       if (signal.aborted) return;
       // Whatever failed, it did so because the key's cluster or namespace has left. Its next add brings the key back.
-      if (this.#host.isOutside(key) || (hasCode(thrown, "NOT_MEMBER") && this.#host.mayBeOutside(key)))
-        return this.forget(key);
+      if (this.#host.isOutside(key) || (hasCode(thrown, "NOT_MEMBER") && this.#host.mayBeOutside(key))) {
+        this.#running.delete(key);
+        return this.#conclude(key, run, "success");
+      }
       error = thrown;
       outcome = this.#failed(key, error);
       // Otherwise a write that is still on its way would pass for another's, and cut the back-off short.

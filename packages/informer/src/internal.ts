@@ -2,7 +2,7 @@
 export { ClusterSet } from "./clusters/cluster-set.ts";
 export type { Home } from "./clusters/home.ts";
 export { withPlainKeys } from "./clusters/view.ts";
-export { describeForm, KindIndexes, matching, type Index } from "./indexes.ts";
+export { describeForm, guarded, KindIndexes, matching, type Index } from "./indexes.ts";
 export { share } from "./json/share.ts";
 export { checkSelection } from "./list-watch/options.ts";
 export { Listeners } from "./merge/listeners.ts";

@@ -1,5 +1,6 @@
 import { KubeError, type ErrorHandler } from "@kubeloom/client";
 import { messageOf, reportError } from "@kubeloom/client/internal";
+import { callSafely } from "./call-safely.ts";
 import type { InformerStatus, Polling } from "./feed.ts";
 
 /** A cache's status, and the telling of it and of errors to those who listen. */
@@ -32,11 +33,7 @@ export class StatusBoard {
     for (const listener of this.#listeners) {
       // A listener that changed the status has had the newer one told to all.
       if (this.status !== status) break;
-      try {
-        listener(status);
-      } catch (cause) {
-        this.report(new Error("A status listener threw.", { cause }));
-      }
+      callSafely(listener, status, (cause) => this.report(new Error("A status listener threw.", { cause })));
     }
     if (status.state === "stopped") this.#listeners.clear();
   }

@@ -77,3 +77,35 @@ test("a subscriber can start without a namespace that does not answer", async ()
   await lease.subscribe(({ key }) => void heard.push(key)).ready({ signal: AbortSignal.timeout(20_000) });
   expect([heard, lease.status.state]).toEqual([[`${namespace}/a`], "syncing"]);
 });
+
+test("a status listener may change the set, and one that rejects harms nothing", async () => {
+  const { cluster, client, namespace } = await setUp();
+  const others = [await cluster.createNamespace(), await cluster.createNamespace()];
+  const errors = [];
+  const pool = open(client, { namespaces: [namespace], onError: (error) => errors.push(error.message) });
+  const lease = pool.lease(ConfigMap);
+  await lease.ready();
+  const stop = lease.onStatus(() => {
+    stop();
+    pool.setNamespaces([namespace]);
+    return Promise.reject(new Error("A broken listener"));
+  });
+  pool.setNamespaces([namespace, ...others]);
+  expect(pool.informers.map(({ description }) => description)).toEqual([`v1 ConfigMap (namespace ${namespace})`]);
+  await expect.poll(() => errors).toEqual(["A status listener threw."]);
+});
+
+test("of two informers that cover a key, a read takes the one that is further along", async () => {
+  const { client, proxy, namespace, create } = await setUp();
+  const pool = open(client);
+  proxy.intercept(
+    ({ path, isWatch, query }) => isWatch && path === "/api/v1/configmaps" && !query.has("sendInitialEvents"),
+    (exchange) => exchange.forward({ rewrite: () => "" }),
+  );
+  pool.configure(ConfigMap, { streamingList: false });
+  const narrow = pool.lease(ConfigMap, { namespace });
+  await Promise.all([narrow.ready(), pool.list(ConfigMap)]);
+  await create("a");
+  await expect.poll(() => narrow.size).toBe(1);
+  expect(await pool.get(ConfigMap, `${namespace}/a`)).toBe(narrow.get(`${namespace}/a`));
+});

@@ -8,6 +8,7 @@ import {
   checkSelection,
   failedPart,
   getFromServer,
+  guarded,
   kindSettingsIn,
   listFromServer,
   matching,
@@ -211,7 +212,8 @@ export class Member implements Home {
     const cache = await this.#current(type, { namespace }, options, (set) => !namespace || set.covers(namespace));
     if (cache) return matching(cache.byIndex(index, value, namespace), options);
     const objects = await listFromServer(this.pool.registry, type, options);
-    return objects.filter((object) => index.valuesOf(object).includes(value));
+    const valuesOf = guarded(index, (error) => this.#report(error, describeKind(type)));
+    return objects.filter((object) => valuesOf(object).includes(value));
   }
 
   stop(): Promise<unknown> {

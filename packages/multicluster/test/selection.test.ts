@@ -98,6 +98,7 @@ test("a key is outside a feed once its namespace, its kind or its cluster's conf
   select(second);
   expect(excluded()).toEqual([true, false, true]);
   select();
+  expect(fleet.feed(Limits).status).toMatchObject({ state: "idle", error: { code: "NOT_WATCHED" } });
   expect(excluded()).toEqual([true, true, true]);
   fleet.set("c", { config: new Error("No credentials") });
   expect(excluded()).toEqual([true, true, true]);

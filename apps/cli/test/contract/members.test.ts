@@ -113,6 +113,21 @@ describe.for(SETS)("$name", ({ use }) => {
     expect([cleanedUp.length, logged]).toEqual([1, []]);
   });
 
+  test("a key whose own member stays is retried when it reads one that has left", async () => {
+    const { set, one, two } = await withTwo();
+    await one.leave();
+    const [found, logger] = [[], { debug() {}, info() {}, warn() {}, error() {} }];
+    const reconcile = async () => void found.push(await one.reader.get(ConfigMap, `${one.namespace}/a`));
+    const controller = new Controller({ name: "test", for: two.reader.feed(ConfigMap), reconcile, logger });
+    onTestFinished(() => controller.stop());
+    controller.watch(one.reader.feed(ConfigMap), () => undefined);
+    void controller.run();
+    await controller.ready();
+    await sleep(100);
+    await one.join();
+    await expect.poll(() => found.length).toBeGreaterThanOrEqual(one.reader === set ? 2 : 1);
+  });
+
   test("a member that fails from the start holds up only itself, is named, and spoils a whole answer", async () => {
     const { set, addMember, list } = await open();
     const [one, two] = [await addMember(), await addMember()];

@@ -1,5 +1,5 @@
 import { ApiError, hasCode } from "@kubeloom/client";
-import { messageOf } from "@kubeloom/client/internal";
+import { describeKind, messageOf } from "@kubeloom/client/internal";
 import type { InformerPool, InformerStatus, PooledInformer } from "@kubeloom/informer";
 import type { ControllerStatus } from "../controller.ts";
 
@@ -28,7 +28,10 @@ export function cachesOf(
     ...controllers.flatMap(({ pool }) => pool?.informers.filter(answersReads) ?? []),
     ...furtherPools.flatMap((pool) => pool.informers.filter((each) => each.leased || answersReads(each))),
   ];
-  return [...sources.filter((source) => !source.optional), ...pooled.filter((each) => !optional.has(each.description))];
+  // A source over a set of namespaces is described by its kind alone, and has an informer in each.
+  const isOptional = ({ description, type }: PooledInformer): boolean =>
+    optional.has(description) || optional.has(describeKind(type));
+  return [...sources.filter((source) => !source.optional), ...pooled.filter((each) => !isOptional(each))];
 }
 
 /** Whether this replica could take the Lease. One that cannot is no standby. */

@@ -83,6 +83,7 @@ export abstract class ClusterSet<F extends Provider.ClusterFailure> implements P
     else this.#homes.delete(cluster);
     for (const { type, merge } of this.#kinds.values()) merge.set(cluster, home?.part(type), home?.membership);
     if (home !== last) this.#listeners.tell({ type: home ? "add" : "remove", cluster });
+    this.#waiters.notify();
   }
 
   protected homeOf(cluster: string): Home | undefined {
@@ -109,7 +110,7 @@ export abstract class ClusterSet<F extends Provider.ClusterFailure> implements P
   }
 
   async #findHome(cluster: string, signal: AbortSignal | undefined): Promise<Home> {
-    await this.until(() => !this.#isFindingMembers(), signal);
+    await this.until(() => this.#homes.has(cluster) || !this.#isFindingMembers(), signal);
     const home = this.#homes.get(cluster);
     if (home) return home;
     // The cluster may be in the very place that cannot be read.
@@ -131,6 +132,7 @@ export abstract class ClusterSet<F extends Provider.ClusterFailure> implements P
       type,
       merge,
       isMember: (cluster) => this.#homes.has(cluster),
+      isUnwatched: () => merge.memberCount === 0 && this.#homes.size > 0,
       excludes: (cluster, key) => {
         const home = this.#homes.get(cluster);
         return !home || (home.excludes?.(type, key) ?? false);

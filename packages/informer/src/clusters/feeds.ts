@@ -9,6 +9,8 @@ import { withPlainKeys } from "./view.ts";
 export interface FeedHost {
   readonly merge: Merge;
   isMember(cluster: string): boolean;
+  /** Whether there are clusters, and none of them watches the kind. */
+  isUnwatched(): boolean;
   /** Whether a plain key of this cluster lies outside what is watched. */
   excludes(cluster: string, key: string): boolean;
   /** Whether it is still being found out which clusters there are. */
@@ -42,20 +44,19 @@ async function settle(
 
 export function feedOfAll(host: FeedHost): ClusterFeed<KubeObject> {
   const { merge } = host;
+  const status = (): InformerStatus => {
+    if (!host.isUnwatched()) return merge.status;
+    const error = new KubeError("NOT_WATCHED", `${merge.description}: no cluster has it among its resources.`);
+    return { state: "idle", since: merge.status.since, error };
+  };
   return {
     description: merge.description,
     get status() {
-      return merge.status;
+      return status();
     },
     subscribe(subscriber, { signal } = {}) {
       host.demand();
-      const gate = (options: ReadyOptions): Promise<void> =>
-        settle(
-          host,
-          () => merge.starting,
-          () => merge.status,
-          options,
-        );
+      const gate = (options: ReadyOptions): Promise<void> => settle(host, () => merge.starting, status, options);
       return merge.subscribe(subscriber as Subscriber<InformerEvent<KubeObject>>, { gate, signal });
     },
     writesShown(writes, key) {

@@ -1,5 +1,6 @@
 import type { ErrorHandler } from "@kubeloom/client";
 import { reportError } from "@kubeloom/client/internal";
+import { callSafely } from "../call-safely.ts";
 
 /** Calls each listener with a value. One that throws is reported, and harms no other. */
 export class Listeners<T> {
@@ -14,12 +15,10 @@ export class Listeners<T> {
 
   /** The listener first hears the `past` values. Returns the way to stop. */
   add(listener: (value: T) => void, past: readonly T[] = []): () => void {
+    const report = (cause: unknown): void =>
+      reportError(this.#onError, new Error("A listener threw.", { cause }), this.#description);
     const safe = (value: T): void => {
-      try {
-        if (this.#listeners.has(safe)) listener(value);
-      } catch (cause) {
-        reportError(this.#onError, new Error("A listener threw.", { cause }), this.#description);
-      }
+      if (this.#listeners.has(safe)) callSafely(listener, value, report);
     };
     this.#listeners.add(safe);
     for (const value of past) safe(value);

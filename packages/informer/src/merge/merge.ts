@@ -77,7 +77,9 @@ export class Merge implements Part {
       this.#behind.delete(unused);
     }
     this.#tellDifference(member, told, this.#heldUnder(member));
-    if (unused || input !== known || this.#behind.size > 0) this.refresh();
+    // One more workspace on a live shard changes nothing in the status, and there may be thousands.
+    const partsChanged = unused !== undefined || input !== known;
+    if (partsChanged || this.#behind.size > 0) this.refresh();
   }
 
   #attach(part: Part, membership: Membership | undefined, first: string): Input {

@@ -3,6 +3,7 @@ import { checkResourceName } from "@kubeloom/client/internal";
 import { splitKey } from "@kubeloom/indexer";
 import { formatFieldSelector } from "@kubeloom/indexer/internal";
 import type { Form } from "../reader.ts";
+import { isOlder } from "../resource-version.ts";
 import type { ReadScope } from "./leasable.ts";
 import type { Registry } from "./registry.ts";
 import type { SharedInformer } from "./shared-informer.ts";
@@ -27,4 +28,14 @@ export function informersCovering(
     covering.push(registry.find(type, { namespace, metadataOnly, fieldSelector }));
   }
   return covering.filter((shared) => shared !== undefined);
+}
+
+/** Of the live ones. Another may not have seen the change that a reconcile is about, and would report its object absent. */
+export function furthestAlong(informers: readonly SharedInformer[]): SharedInformer | undefined {
+  let furthest: SharedInformer | undefined;
+  for (const shared of informers) {
+    if (shared.status.state !== "live") continue;
+    if (!furthest || isOlder(furthest.informer.resourceVersion, shared.informer.resourceVersion)) furthest = shared;
+  }
+  return furthest;
 }

@@ -1,4 +1,5 @@
 import { edit, type KubeObject, type ResourceName } from "@kubeloom/client";
+import { splitKey } from "@kubeloom/indexer";
 import { matching } from "../indexes.ts";
 import { share } from "../json/share.ts";
 import type { ListOptions, ReadOptions } from "../reader.ts";
@@ -20,7 +21,10 @@ export async function getFromServer(
   key: string,
   { signal }: ReadOptions,
 ): Promise<KubeObject | undefined> {
-  const found = await registry.client.resource(type).find(key, { signal });
+  const { client } = registry;
+  // As in a cache, a cluster-scoped kind ignores the namespace in a key.
+  const { namespaced } = await client.discovery.resolve(type, { signal });
+  const found = await client.resource(type).find(namespaced ? key : splitKey(key).name, { signal });
   return found && asCached(registry, type, found);
 }
 

@@ -48,6 +48,7 @@ export class NamespaceSet {
   /** The status of the search for the kind. */
   #finding: InformerStatus = { state: "syncing", since: new Date() };
   #isHandingOver = false;
+  #isArranging = false;
   #retry: NodeJS.Timeout | undefined;
 
   constructor(registry: Registry, type: ResourceName, options: NamespaceSetOptions) {
@@ -110,10 +111,22 @@ export class NamespaceSet {
     return this.merge.partServing(namespace) as SharedInformer | undefined;
   }
 
+  /** A status listener may change the set in the middle of this. The work in hand then ends first, and is done again. */
   #arrange(resolved: ResolvedName): void {
-    if (this.#stopping.signal.aborted) return;
-    const wanted = this.#scopes(resolved);
     this.arrangement++;
+    if (this.#isArranging) return;
+    this.#isArranging = true;
+    try {
+      for (let done = -1; done !== this.arrangement && !this.#stopping.signal.aborted;) {
+        done = this.arrangement;
+        this.#serve(this.#scopes(resolved));
+      }
+    } finally {
+      this.#isArranging = false;
+    }
+  }
+
+  #serve(wanted: ReadonlySet<string>): void {
     this.#isHandingOver = false;
     for (const scope of wanted) {
       const own = this.#hold(scope);

@@ -15,7 +15,7 @@ import { describeForm, KindIndexes, matching } from "../indexes.ts";
 import { checkClient } from "../list-watch/list-watch.ts";
 import { checkSelection, type Selection } from "../list-watch/options.ts";
 import type { Form, ListOptions, Reader, ReadOptions } from "../reader.ts";
-import { informersCovering } from "./covering.ts";
+import { furthestAlong, informersCovering } from "./covering.ts";
 import type { Leasable, ReadScope } from "./leasable.ts";
 import { InformerLease } from "./lease.ts";
 import { NamespaceCache } from "./namespace-cache.ts";
@@ -216,11 +216,10 @@ export class InformerPool implements Reader, AsyncDisposable {
   /** An informer that runs already, and can answer a read. */
   #borrow(type: ResourceName, scope: ReadScope, form: Form): SharedInformer | undefined {
     const covering = informersCovering(this.registry, type, scope, form);
-    const live = covering.find(({ status }) => status.state === "live");
-    const narrowest = live ?? covering.findLast(({ status }) => !status.error);
+    const best = furthestAlong(covering) ?? covering.findLast(({ status }) => !status.error);
     // A wide watch may be forbidden where a narrow one is not, so a pool that can start a narrow one does.
     const canStartNarrow = this.#namespace !== undefined || this.#namespaces !== undefined;
-    return narrowest ?? (canStartNarrow ? undefined : covering.at(-1));
+    return best ?? (canStartNarrow ? undefined : covering.at(-1));
   }
 
   #startForReads(type: ResourceName, namespace: string | undefined, { metadataOnly }: Form): Leasable {

@@ -14,6 +14,8 @@ export interface WorkspaceProviderOptions
   readonly endpointSlice: string;
   /** The default is APIBinding, while its condition Ready is True. */
   readonly marker?: Marker | undefined;
+  /** How long a kind's first read, or a subscription's `ready()`, waits for slow shards. The default is 15 s. */
+  readonly syncWaitMs?: number | undefined;
 }
 
 /** Its `cluster` is `*` where it is not known which clusters there are. */

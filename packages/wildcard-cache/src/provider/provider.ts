@@ -15,9 +15,9 @@ export class WorkspaceProvider extends ClusterSet<ShardFailure> {
 
   /** Starts at once. `config` leads to the workspace with the slice; its credentials go to every URL listed there. */
   constructor(config: ClientConfig, options: WorkspaceProviderOptions) {
-    checkOptions(options, ["endpointSlice", "marker", "onError", ...KIND_SETTINGS, ...CLIENT_OPTIONS]);
-    // A shard holds many workspaces, so an answer without a slow one would be of little use.
-    super({ members: "workspaces", syncWaitMs: Infinity, onError: options.onError });
+    checkOptions(options, ["endpointSlice", "marker", "syncWaitMs", "onError", ...KIND_SETTINGS, ...CLIENT_OPTIONS]);
+    // A shard holds many workspaces, so a slow one is worth a longer wait than a fleet's cluster is.
+    super({ members: "workspaces", syncWaitMs: options.syncWaitMs ?? 15_000, onError: options.onError });
     this.#shards = new Shards(config, options, {
       clusterChanged: (cluster) => this.#engage(cluster),
       progressed: () => this.progressed({ roster: true }),

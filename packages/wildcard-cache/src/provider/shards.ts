@@ -47,7 +47,9 @@ export class Shards implements Iterable<Shard> {
       .subscribe(() => this.#follow())
       .ready()
       .then(
-        () => this.#hasFollowed || this.#follow(),
+        () => {
+          if (!this.#hasFollowed) this.#follow();
+        },
         () => {},
       );
   }
