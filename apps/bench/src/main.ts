@@ -2,6 +2,7 @@
 import { cpus, totalmem } from "node:os";
 import { parseArgs } from "node:util";
 import { integerFlag, runCommand } from "@kubeloom/command";
+import { peerOf } from "./peers.ts";
 import { SCENARIOS } from "./scenarios/index.ts";
 
 const HELP = `Usage: kubeloom-bench [scenario...] [options]
@@ -15,7 +16,8 @@ Options:
   --runs N             measurements for each median (3)
   --scale X            multiplies the sizes (1)
   --seed N             picks the generated data (1)
-  --peer NAME=COMMAND  an external peer; may be repeated
+  --peer NAME          client-go or kube-rs, which is built first; may be repeated
+  --peer NAME=COMMAND  a peer of your own
   --kubeconfig PATH    for sync: measure on this cluster's pods, and write nothing to it`;
 
 await runCommand("kubeloom-bench", async (signal) => {
@@ -45,13 +47,7 @@ await runCommand("kubeloom-bench", async (signal) => {
   }
   const scale = Number(values.scale);
   if (Number.isNaN(scale) || scale <= 0) throw new Error(`--scale must be a number above 0, not "${values.scale}".`);
-  const peers = new Map(
-    values.peer.map((peer) => {
-      const [, name, command] = /^([^=]+)=(.+)$/s.exec(peer) ?? [];
-      if (!name || !command) throw new Error(`--peer takes NAME=COMMAND, not "${peer}".`);
-      return [name, command];
-    }),
-  );
+  const peers = new Map(values.peer.map(peerOf));
   const runs = integerFlag("runs", values.runs, { min: 1 }) ?? 3;
   const seed = integerFlag("seed", values.seed) ?? 1;
   console.log(

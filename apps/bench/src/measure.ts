@@ -19,6 +19,21 @@ export function cpuSeconds(): number {
   return (user + system) / 1e6;
 }
 
+/** The same for another process. NaN where there is no /proc. */
+export function cpuSecondsOf(pid: number | undefined): number {
+  if (process.platform !== "linux") return NaN;
+  const fields = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ")[1]!.split(" ");
+  const ticksPerSecond = 100;
+  return (Number(fields[11]) + Number(fields[12])) / ticksPerSecond;
+}
+
+/** Returns the way to read the time, and this process's CPU time, since this call. */
+export function stopwatch(): () => { seconds: number; cpuSeconds: number } {
+  const began = performance.now();
+  const cpuBefore = cpuSeconds();
+  return () => ({ seconds: (performance.now() - began) / 1000, cpuSeconds: cpuSeconds() - cpuBefore });
+}
+
 /** The highest resident memory of this process so far. */
 export function peakBytes(): number {
   // On Linux, maxRSS starts from that of the parent process.

@@ -1,6 +1,7 @@
 export type Cell = string | number;
 
 function show(cell: Cell): string {
+  if (Number.isNaN(cell)) return "";
   return typeof cell === "string"
     ? cell
     : cell.toLocaleString("en-US", cell >= 1000 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 3 });

@@ -16,3 +16,8 @@ export interface Scenario {
   /** Runs in a process of its own, through `inWorker`. Its input and result travel as JSON. */
   worker?(input: never): Promise<unknown>;
 }
+
+/** A count at a scale. It is whole, and at least 1, so that a scenario that counts up to it gets there. */
+export function scaled(count: number, scale: number): number {
+  return Math.max(1, Math.round(count * scale));
+}

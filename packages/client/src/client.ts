@@ -11,7 +11,7 @@ import { pathSegment, withQuery } from "./paths.ts";
 import type { Requester, RequestOptions } from "./requester.ts";
 import type { CallOptions, FieldValidation } from "./resource-options.ts";
 import { Resource } from "./resource.ts";
-import { readText, type ByteStream } from "./transport/byte-stream.ts";
+import { readBytes, type ByteStream } from "./transport/byte-stream.ts";
 import type { Protocol } from "./transport/connection-pool.ts";
 import { impersonationHeaders, Transport, type RequestCount, type TransportOptions } from "./transport/transport.ts";
 import type { KubeObject, Unstructured } from "./wire.ts";
@@ -151,7 +151,8 @@ export class Client implements Requester, AsyncDisposable {
 
   /** Any request, with a text answer. */
   async text(path: string, options?: RequestOptions): Promise<string> {
-    return readText(await this.stream(path, options), MAX_ANSWER_BYTES);
+    const bytes = await readBytes(await this.stream(path, options), MAX_ANSWER_BYTES);
+    return bytes.toString();
   }
 
   /** Any request, with its answer as it arrives. Close the stream unless you read it to its end. */
@@ -169,6 +170,7 @@ export class Client implements Requester, AsyncDisposable {
       isWatch: Boolean(options.query?.watch),
       quietMs: options.quietMs,
       retry: options.retry ?? true,
+      readStatus: options.readStatus,
       limitCredentialsWait: options.limitCredentialsWait,
     });
   }

@@ -5,6 +5,8 @@ import { SharedWork } from "./shared-work.ts";
 
 const AGGREGATED = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
 
+const VERSION_TTL_MS = 60_000;
+
 export interface ApiResource {
   readonly apiVersion: string;
   readonly kind: string;
@@ -83,6 +85,8 @@ export class Discovery {
   readonly #get: Get;
   readonly #known = new Map<string, readonly ApiResource[]>();
   readonly #loading = new Map<string, SharedWork<readonly ApiResource[]>>();
+  #version: { readonly minor: number | undefined; readonly at: number } | undefined;
+  #askingVersion: SharedWork<number | undefined> | undefined;
 
   constructor(get: Get) {
     this.#get = get;
@@ -136,6 +140,25 @@ export class Discovery {
       this.forget(apiVersion);
       return [];
     }
+  }
+
+  /** @internal The 34 of Kubernetes 1.34, as of a minute ago at most. Undefined if the server does not tell. */
+  async minorVersion({ signal }: Options = {}): Promise<number | undefined> {
+    if (this.#version && performance.now() - this.#version.at < VERSION_TTL_MS) return this.#version.minor;
+    if (!this.#askingVersion || this.#askingVersion.over)
+      this.#askingVersion = new SharedWork((unwanted) => this.#askVersion(unwanted));
+    return this.#askingVersion.wait(signal);
+  }
+
+  async #askVersion(signal: AbortSignal): Promise<number | undefined> {
+    const version = await this.#get<{ minor?: string } | null>("/version", { signal, retry: false }).catch(
+      (error: unknown) => {
+        if (!hasCode(error, "FORBIDDEN", "NOT_FOUND", "BAD_RESPONSE")) throw error;
+      },
+    );
+    // Some providers add a "+".
+    this.#version = { minor: Number.parseInt(version?.minor ?? "") || undefined, at: performance.now() };
+    return this.#version.minor;
   }
 
   forget(apiVersion: string): void {

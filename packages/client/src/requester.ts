@@ -1,5 +1,6 @@
 import type { Discovery } from "./discovery.ts";
 import type { QueryParameters } from "./paths.ts";
+import type { StatusReader } from "./transport/api-error-of.ts";
 import type { ByteStream } from "./transport/byte-stream.ts";
 
 export interface RequestOptions {
@@ -16,6 +17,8 @@ export interface RequestOptions {
   readonly retry?: boolean | undefined;
   /** Fail if a credential plugin or callback takes longer than `deadLinkMs`. The default is to wait, as for a login. */
   readonly limitCredentialsWait?: boolean | undefined;
+  /** @internal Reads a refusal that is in the other encoding that `accept` allows. */
+  readonly readStatus?: StatusReader | undefined;
   /** What to call the request in an error: it completes "Cannot …". */
   readonly action?: string | undefined;
 }

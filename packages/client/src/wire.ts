@@ -88,7 +88,8 @@ export interface KubeObject {
 
 /**
  * The field that marks an object which lacks some of its own, and so is never written whole. Under `metadataOnly`,
- * where the kind is PartialObjectMetadata, it holds the real `apiVersion` and `kind`.
+ * where the kind is PartialObjectMetadata, it holds the real `apiVersion` and `kind`. Under `select`, it holds the
+ * paths that were kept.
  */
 export const PARTIAL = "kubeloom/partial";
 
@@ -98,10 +99,24 @@ export function isPartial(object: KubeObject): boolean {
   return PARTIAL in object || object.kind === "PartialObjectMetadata";
 }
 
+function selectionOf(object: KubeObject): readonly string[] | undefined {
+  return (object as { [PARTIAL]?: { select?: readonly string[] } })[PARTIAL]?.select;
+}
+
+/** Whether the object comes from a cache with a `select`. */
+export function isSelected(object: KubeObject): boolean {
+  return selectionOf(object) !== undefined;
+}
+
+/** False if a `select` has left this field out, so that its absence says nothing. */
+export function holdsField(object: KubeObject, path: string): boolean {
+  return selectionOf(object)?.some((kept) => path === kept || path.startsWith(`${kept}.`)) ?? true;
+}
+
 /** An object's real type, also if it is metadata only. */
 export function typeOf(object: KubeObject): TypeMeta {
-  const { apiVersion, kind } =
-    object.kind === "PartialObjectMetadata" ? ((object as { [PARTIAL]?: TypeMeta })[PARTIAL] ?? object) : object;
+  const marker = (object as { [PARTIAL]?: TypeMeta })[PARTIAL];
+  const { apiVersion, kind } = object.kind === "PartialObjectMetadata" && marker?.kind ? marker : object;
   return { apiVersion, kind };
 }
 

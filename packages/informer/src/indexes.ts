@@ -2,6 +2,7 @@ import type { KubeObject, ResourceName } from "@kubeloom/client";
 import { checkResourceName, describeKind } from "@kubeloom/client/internal";
 import { matcher, type IndexFunction, type Query } from "@kubeloom/indexer";
 import type { Form } from "./reader.ts";
+import { checkQueryFits } from "./select/selected.ts";
 
 /** Its function is its identity, and its name is for messages. A cache builds it when it is first asked by it. */
 export interface Index {
@@ -72,6 +73,7 @@ export class KindIndexes {
 /** The objects that match a query. One that has no namespace is cluster-scoped, and so ignores the query's. */
 export function matching(objects: KubeObject[], { namespace, labelSelector, fieldSelector }: Query): KubeObject[] {
   if (!namespace && !labelSelector && !fieldSelector) return objects;
+  checkQueryFits(objects[0], { labelSelector, fieldSelector });
   const selects = matcher({ labelSelector, fieldSelector });
   const isInScope = ({ metadata }: KubeObject): boolean =>
     !namespace || (metadata?.namespace ?? namespace) === namespace;

@@ -8,6 +8,7 @@ import type { InformerEvent, InformerStatus, Polling, ReadyOptions, Subscriber, 
 import { guarded, NamedIndexes } from "./indexes.ts";
 import { pump } from "./pump.ts";
 import type { Tap } from "./router.ts";
+import { checkQueryFits } from "./select/selected.ts";
 import type { Change, Source } from "./source.ts";
 import { StatusBoard } from "./status.ts";
 import { Store, type StoreOptions } from "./store.ts";
@@ -112,7 +113,12 @@ export class Informer<T extends KubeObject, I extends string = never, In extends
   }
 
   list(query?: Query): T[] {
-    return this.#indexer.list(query);
+    const indexer = this.#indexer;
+    if (query?.labelSelector || query?.fieldSelector) {
+      const [first] = indexer.entries();
+      checkQueryFits(first?.[1], query);
+    }
+    return indexer.list(query);
   }
 
   byIndex(name: I, value: string): T[] {

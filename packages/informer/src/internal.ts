@@ -11,6 +11,6 @@ export { failedPart, failureOf, progressOf, type Membership, type Part, type Pro
 export { getFromServer, listFromServer } from "./pool/live-reads.ts";
 export { NamespaceCache } from "./pool/namespace-cache.ts";
 export { NamespaceSet } from "./pool/namespace-set.ts";
-export { KIND_SETTINGS, kindSettingsIn } from "./pool/settings.ts";
+export { checkOwnSettings, KIND_SETTINGS, kindSettingsIn, type OwnSettings } from "./pool/settings.ts";
 export type { SharedInformer } from "./pool/shared-informer.ts";
 export { isOlder } from "./resource-version.ts";

@@ -1,8 +1,10 @@
 import { edit, type Editable, type KubeObject, type ObjectMeta } from "@kubeloom/client";
+import { isSelected } from "@kubeloom/client/internal";
 import { Indexer, joinKey, objectKey } from "@kubeloom/indexer";
 import { deleteEvent, isSameObject } from "./backlog.ts";
 import { share, shareFrozen } from "./json/share.ts";
 import type { Router } from "./router.ts";
+import { differOnlyInVersion } from "./select/selected.ts";
 import type { Similar } from "./source.ts";
 
 const MAX_REMEMBERED_WORKLOADS = 4096;
@@ -33,6 +35,8 @@ export class Store<In extends KubeObject, T extends KubeObject> implements Simil
   /** The key of the latest object of each `generateName`. */
   readonly #workloads = new Map<string, string>();
   #snapshot: Snapshot<T> | undefined;
+  /** Whether the source has a `select`. A change outside that shows only as a new version, and is no event. */
+  #isSelecting = false;
 
   constructor(options: StoreOptions<In, T>, router: Router<T>) {
     this.#options = options;
@@ -100,6 +104,7 @@ export class Store<In extends KubeObject, T extends KubeObject> implements Simil
     } catch (cause) {
       return this.#reject(key, "transform", cause);
     }
+    this.#isSelecting = isSelected(incoming);
     if (this.rejected.size > 0) this.rejected.delete(key);
     const workload = previous ? undefined : (incoming.metadata?.generateName ?? "");
     if (workload !== undefined) {
@@ -137,6 +142,7 @@ export class Store<In extends KubeObject, T extends KubeObject> implements Simil
     if (object === previous) return;
     this.indexer.set(key, object);
     if (!this.readable) return;
+    if (previous && this.#isSelecting && differOnlyInVersion(previous, object)) return;
     if (previous && isSameObject(previous, object))
       return this.#router.route({ type: "update", key, object, previous }, previous);
     if (previous) this.#router.route(deleteEvent(key, previous, previous), previous);

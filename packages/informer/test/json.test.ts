@@ -6,13 +6,15 @@ import { describe, expect, test } from "vitest";
 import { Decoder } from "../src/json/decoder.ts";
 import { ObjectDecoder } from "../src/json/object-decoder.ts";
 import { share, shareFrozen } from "../src/json/share.ts";
-import { ListBody } from "../src/list-watch/list-body.ts";
-import { WatchBody } from "../src/list-watch/watch-body.ts";
+import { JsonList } from "../src/json/list-body.ts";
+import { JsonWatch } from "../src/json/watch-body.ts";
+import { Shape } from "../src/list-watch/shape.ts";
 import { isDeepStrictEqual } from "node:util";
 
 const settings = { seed: 20270102, numRuns: 1500 };
 const parse = (source) => parseJson(source, "The sample");
 const noCache = { hasSimilar: false, similar: () => undefined };
+const decoderOf = (cache, drop) => new ObjectDecoder(new Shape({ managedFields: drop ? "drop" : "keep" }), cache);
 
 // Few distinct keys and values, so that a value and its template often agree in part.
 const tricky = [
@@ -189,7 +191,7 @@ describe("bodies", () => {
       fc.property(...inputs, fc.boolean(), (items, sizes, drop, cached, metadataFirst) => {
         const metadata = { resourceVersion: "7", continue: "next" };
         const list = metadataFirst ? { kind: "AllowListList", metadata, items } : { items, metadata };
-        const body = new ListBody(new ObjectDecoder(cached ? cacheOf(items) : noCache, drop), sizes[0] % 3);
+        const body = new JsonList(decoderOf(cached ? cacheOf(items) : noCache, drop), sizes[0] % 3);
         const decoded = cut(`${JSON.stringify(list)}\n`, sizes).flatMap((chunk) => body.push([chunk]));
         decoded.push(...body.finish());
         same(decoded, expectedOf(metadataFirst ? items.map((item) => ({ kind: "AllowList", ...item })) : items, drop));
@@ -203,7 +205,7 @@ describe("bodies", () => {
     await fc.assert(
       fc.property(...inputs, (objects, sizes, drop, cached) => {
         const lines = objects.map((object) => `${JSON.stringify({ type: "ADDED", object })}\n`).join("");
-        const body = new WatchBody(new ObjectDecoder(cached ? cacheOf(objects) : noCache, drop));
+        const body = new JsonWatch(decoderOf(cached ? cacheOf(objects) : noCache, drop));
         const events = cut(`${lines}{"type":"ADDED","object":{}}`, sizes).flatMap((chunk) => body.push([chunk]));
         same(
           events,
@@ -217,7 +219,7 @@ describe("bodies", () => {
   test("a list that is cut anywhere does not pass for whole", () => {
     const source = '{"metadata":{"resourceVersion":"1"},"items":[{"metadata":{"name":"a"}}]}';
     for (let length = 0; length < source.length; length++) {
-      const body = new ListBody(new ObjectDecoder(noCache, false));
+      const body = new JsonList(decoderOf(noCache, false));
       body.push([Buffer.from(source.slice(0, length))]);
       expect(() => body.finish()).toThrow("cut off");
     }
@@ -225,7 +227,7 @@ describe("bodies", () => {
 
   test("replicas share their equal parts", () => {
     const items = [...samplePods(50)];
-    const body = new ListBody(new ObjectDecoder(noCache, false));
+    const body = new JsonList(decoderOf(noCache, false));
     const pods = [...body.push([Buffer.from(JSON.stringify({ items }))]), ...body.finish()];
     same(pods, parse(JSON.stringify(items)));
     const workloads = new Set(pods.map((pod) => pod.metadata?.generateName));

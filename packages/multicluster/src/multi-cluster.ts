@@ -2,8 +2,16 @@ import type { CallOptions, Kind, KubeObject, ResourceName, Unstructured } from "
 import { CLIENT_OPTIONS, checkResourceName, describeKind, sleep, stopOnAbort } from "@kubeloom/client/internal";
 import type { Query } from "@kubeloom/indexer";
 import { checkOptions, checkNamespace } from "@kubeloom/indexer/internal";
-import type { ClusterFailure, InformerPool, KindSettings } from "@kubeloom/informer";
-import { ClusterSet, EVERY, KIND_SETTINGS, Listeners, type Progress } from "@kubeloom/informer/internal";
+import type { ClusterFailure, InformerPool, KindSettings, SelectOption } from "@kubeloom/informer";
+import {
+  ClusterSet,
+  EVERY,
+  checkOwnSettings,
+  KIND_SETTINGS,
+  Listeners,
+  type OwnSettings,
+  type Progress,
+} from "@kubeloom/informer/internal";
 import { Member, type MemberHost, type Wanted } from "./member.ts";
 import type { ClusterSpec, ClusterStatus, KindName, MultiClusterOptions, WantedResource } from "./types.ts";
 
@@ -70,11 +78,12 @@ export class MultiCluster extends ClusterSet<ClusterFailure> {
     });
   }
 
-  /** Gives one kind its own transform or tuning in every cluster. Call it before the first cluster is set. */
-  configure<T extends KubeObject = Unstructured>(
+  /** Gives one kind its own `select`, transform or tuning in every cluster. Call it before the first cluster is set. */
+  configure<T extends KubeObject = Unstructured, Path extends string = never>(
     type: Kind<T>,
-    settings: Omit<KindSettings<T>, "key" | "resolver">,
+    settings: Omit<KindSettings<T>, "key" | "resolver"> & Partial<SelectOption<T, Path>>,
   ): this {
+    checkOwnSettings(settings as OwnSettings);
     const name = kindName(type);
     if (this.#members.size > 0 || this.#settings.some((each) => describeKind(each.type) === describeKind(name)))
       throw new Error(`Call configure() once for ${describeKind(name)}, before the first cluster is set.`);

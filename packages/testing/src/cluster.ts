@@ -41,6 +41,8 @@ export interface TestCluster extends Access, AsyncDisposable {
   /** A scratch directory that goes with the cluster. */
   readonly directory: string;
   readonly etcd: Etcd;
+  /** The process id of the API server. */
+  readonly pid: number | undefined;
   /** Signs the server's certificate, and client certificates that it accepts. */
   readonly authority: CertificateAuthority;
   /** One JSON request as the administrator. PATCH sends a merge patch. A failure's error has `status`. */
@@ -123,6 +125,9 @@ async function assemble(options: ClusterOptions, undo: Undo): Promise<TestCluste
     kubeconfig: await kubeconfigFor(access),
     directory: scratch.path,
     etcd,
+    get pid() {
+      return server?.pid;
+    },
     authority,
     request: (method, path, body) => admin.request(method, path, body),
     async createNamespace(name = `test-${randomUUID().slice(0, 8)}`) {

@@ -1,7 +1,7 @@
 import { cp, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { kubernetesBinary } from "./binaries.ts";
 import { scratchDirectory, Undo } from "./cleanup.ts";
+import { etcdBinary, etcdVersion } from "./etcd-binary.ts";
 import { freePort, startProcess, type ManagedProcess } from "./process.ts";
 
 /** The gRPC code with which etcd refuses to compact a revision for the second time. */
@@ -9,6 +9,9 @@ const OUT_OF_RANGE = 11;
 
 export interface Etcd extends AsyncDisposable {
   readonly url: string;
+  /** Such as "3.5.16". */
+  readonly version: string;
+  readonly pid: number | undefined;
   /** Forgets all history before now, for every cluster on this etcd. */
   compact(): Promise<void>;
   /** Copies the data. `restore()` puts it back, revision counter included. Both restart etcd. */
@@ -18,7 +21,7 @@ export interface Etcd extends AsyncDisposable {
 
 /** Starts a real etcd on free loopback ports. */
 export async function startEtcd(): Promise<Etcd> {
-  const binary = await kubernetesBinary("etcd");
+  const binary = await etcdBinary();
   const url = `http://127.0.0.1:${await freePort()}`;
   const peerUrl = `http://127.0.0.1:${await freePort()}`;
   const scratch = await scratchDirectory();
@@ -66,6 +69,10 @@ export async function startEtcd(): Promise<Etcd> {
   const stop = (): Promise<void> => undo.run();
   return {
     url,
+    version: await etcdVersion(binary),
+    get pid() {
+      return server?.pid;
+    },
     async compact() {
       await call("compaction", { revision: await revision(), physical: true });
     },

@@ -1,22 +1,17 @@
 import { connect } from "@kubeloom/client";
-import { cpuSeconds, retainedBytes } from "../measure.ts";
-import { PODS, prepare, type ContenderName } from "./contenders.ts";
+import { retainedBytes } from "../measure.ts";
+import { PODS, prepare } from "./contenders.ts";
 
 export interface ChurnJob {
-  readonly contender: ContenderName;
   readonly kubeconfig: string;
+  readonly rounds: number;
   /** Updates in each round. */
-  readonly rounds: readonly number[];
+  readonly count: number;
 }
 
-export interface Round {
-  readonly microsecondsPerUpdate: number;
-  readonly retainedBytes: number;
-}
-
-/** Syncs from the replay server, then has it send rounds of updates. */
-export async function measureChurn({ contender, kubeconfig, rounds }: ChurnJob): Promise<Round[]> {
-  const start = await prepare(contender, kubeconfig);
+/** Syncs from the replay server, then has it send rounds of updates. Gives the bytes retained after each. */
+export async function measureChurn({ kubeconfig, rounds, count }: ChurnJob): Promise<number[]> {
+  const start = await prepare("kubeloom", kubeconfig);
   const control = await connect({ kubeconfig });
   const heapBefore = await retainedBytes();
   let left = Infinity;
@@ -27,13 +22,11 @@ export async function measureChurn({ contender, kubeconfig, rounds }: ChurnJob):
   };
   await start(PODS, countEvent).synced;
   const results = [];
-  for (const count of rounds) {
+  while (results.length < rounds) {
     left = count;
     done = Promise.withResolvers();
-    const cpuBefore = cpuSeconds();
     await Promise.all([control.text("/updates", { method: "POST", query: { count }, quietMs: 600_000 }), done.promise]);
-    const microsecondsPerUpdate = ((cpuSeconds() - cpuBefore) * 1e6) / count;
-    results.push({ microsecondsPerUpdate, retainedBytes: (await retainedBytes()) - heapBefore });
+    results.push((await retainedBytes()) - heapBefore);
   }
   return results;
 }

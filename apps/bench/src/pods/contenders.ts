@@ -2,7 +2,13 @@ import type { ResolvedName } from "@kubeloom/client";
 
 export const PODS: ResolvedName = { apiVersion: "v1", kind: "Pod", resource: "pods", namespaced: true };
 
-export type ContenderName = "kubeloom" | "kubeloom, drop" | "client-node";
+export type ContenderName = "kubeloom" | "kubeloom, JSON" | "client-node";
+
+/** What is left out of each object: nothing, managedFields, or all but `SELECTED`. */
+export const TRIMS = ["none", "drop", "select"] as const;
+export type Trim = (typeof TRIMS)[number];
+
+const SELECTED = ["metadata.labels", "metadata.ownerReferences", "spec.nodeName", "status.phase", "status.podIP"];
 
 /** An informer as its library's documentation sets it up, with one handler that counts events. */
 export interface Running {
@@ -11,17 +17,21 @@ export interface Running {
   stop(): Promise<void>;
 }
 
-export type Start = (type: ResolvedName, onEvent: () => void, namespace?: string) => Running;
+export type Start = (type: ResolvedName, onEvent: (change: string) => void, namespace?: string) => Running;
 
-async function kubeloom(kubeconfig: string, managedFields: "keep" | "drop"): Promise<Start> {
+async function kubeloom(kubeconfig: string, trim: Trim, protobuf: boolean): Promise<Start> {
   const [{ connect }, { createInformer }] = await Promise.all([
     import("@kubeloom/client"),
     import("@kubeloom/informer"),
   ]);
   const client = await connect({ kubeconfig });
   return (type, onEvent, namespace) => {
-    const informer = createInformer(client, type, { namespace, managedFields });
-    informer.subscribe(onEvent);
+    const options = { namespace, protobuf, managedFields: trim === "drop" ? "drop" : "keep" } as const;
+    const informer =
+      trim === "select"
+        ? createInformer(client, type, { ...options, select: SELECTED })
+        : createInformer(client, type, options);
+    informer.subscribe((event) => onEvent(event.type));
     return { synced: informer.ready(), size: () => informer.size, stop: () => informer.stop() };
   };
 }
@@ -48,7 +58,7 @@ async function clientNode(kubeconfig: string): Promise<Start> {
   };
   return (type, onEvent, namespace) => {
     const informer = k8s.makeInformer(config, collectionPath(type, namespace), listOf(type, namespace));
-    informer.on("change", onEvent);
+    for (const change of ["add", "update", "delete"] as const) informer.on(change, () => onEvent(change));
     informer.on("error", (error: unknown) => {
       throw error;
     });
@@ -57,6 +67,6 @@ async function clientNode(kubeconfig: string): Promise<Start> {
 }
 
 /** Loads a library and its kubeconfig, so that neither counts towards the time to sync. */
-export function prepare(name: ContenderName, kubeconfig: string): Promise<Start> {
-  return name === "client-node" ? clientNode(kubeconfig) : kubeloom(kubeconfig, name === "kubeloom" ? "keep" : "drop");
+export function prepare(name: ContenderName, kubeconfig: string, trim: Trim = "none"): Promise<Start> {
+  return name === "client-node" ? clientNode(kubeconfig) : kubeloom(kubeconfig, trim, name === "kubeloom");
 }

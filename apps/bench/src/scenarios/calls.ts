@@ -6,7 +6,7 @@ import { samplePods, startCluster, type SamplePod, type TestCluster } from "@kub
 import { CoreV1Api, KubeConfig, setHeaderOptions, type V1ConfigMap } from "@kubernetes/client-node";
 import { cpuSeconds, median } from "../measure.ts";
 import { report, type Cell } from "../report.ts";
-import type { BenchOptions } from "../scenario.ts";
+import { scaled, type BenchOptions } from "../scenario.ts";
 
 const CONFIG_MAP = kind<V1ConfigMap>({ apiVersion: "v1", kind: "ConfigMap" });
 
@@ -151,10 +151,10 @@ export async function run({ scale, seed, signal }: BenchOptions): Promise<void> 
   report(
     "Requests, in µs of CPU",
     ["Call", "kubeloom", "client-node", "client-node uses"],
-    await apiCalls(cluster, 400 * scale),
+    await apiCalls(cluster, scaled(400, scale)),
   );
   await cluster.stop();
-  const sizes = [5000 * scale, 50_000 * scale];
+  const sizes = [scaled(5000, scale), scaled(50_000, scale)];
   const small = await cacheCalls(sizes[0]!, seed);
   const large = await cacheCalls(sizes[1]!, seed);
   report(

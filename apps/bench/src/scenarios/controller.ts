@@ -8,7 +8,7 @@ import { startCluster } from "@kubeloom/testing";
 import { median, percentile } from "../measure.ts";
 import { inWorker } from "../processes.ts";
 import { report } from "../report.ts";
-import type { BenchOptions } from "../scenario.ts";
+import { scaled, type BenchOptions } from "../scenario.ts";
 
 const CONFIG_MAP = { apiVersion: "v1", kind: "ConfigMap" };
 const PATH = "/api/v1/namespaces/default/configmaps";
@@ -22,7 +22,7 @@ async function latency(pool: InformerPool, events: number): Promise<{ values: nu
   subscribe("http2.client.stream.created", (message) => {
     (message as { stream: ClientHttp2Stream }).stream.on("data", (chunk: Buffer) => {
       const now = performance.now();
-      for (const [, name] of chunk.toString().matchAll(/"name":"(event-\d+)"/g)) arrivals.set(`default/${name}`, now);
+      for (const [, name] of chunk.toString().matchAll(/(event-\d+-x)/g)) arrivals.set(`default/${name}`, now);
     });
   });
   const values: number[] = [];
@@ -79,13 +79,13 @@ export async function run({ runs, scale, signal }: BenchOptions): Promise<void> 
     (await inWorker<{ values: number[] }>("controller", job)).values;
   const client = await connect({ kubeconfig, signal });
 
-  const events = 6000 * scale;
+  const events = scaled(6000, scale);
   const measuring = measure({ kubeconfig, events });
   while (!(await client.resource(CONFIG_MAP).find("default/listening"))) await sleep(50);
   const writes: Promise<unknown>[] = [];
   const startedAt = performance.now();
   while (writes.length < events) {
-    const body = { metadata: { name: `event-${writes.length}` }, data: { value: "x".repeat(500) } };
+    const body = { metadata: { name: `event-${writes.length}-x` }, data: { value: "x".repeat(500) } };
     // One write for each millisecond that has passed.
     if (writes.length <= performance.now() - startedAt) writes.push(client.request(PATH, { method: "POST", body }));
     else await sleep(1);
@@ -102,7 +102,7 @@ export async function run({ runs, scale, signal }: BenchOptions): Promise<void> 
   for (const metrics of [false, true]) {
     const rates = [];
     for (let made = 0; made < runs; made++)
-      rates.push(...(await measure({ kubeconfig, reconciles: 500_000 * scale, metrics })));
+      rates.push(...(await measure({ kubeconfig, reconciles: scaled(500_000, scale), metrics })));
     rows.push([`Reconciles per second that only read their object, metrics ${metrics ? "on" : "off"}`, median(rates)]);
   }
   report("Controller", ["Measure", "Value"], rows);

@@ -9,7 +9,8 @@ export const SCENARIOS: Readonly<Record<string, { about: string; load: () => Pro
     load: () => import("./shapes.ts"),
   },
   scale: { about: "200,000 replayed pods against 20,000, and a relist", load: () => import("./scale.ts") },
-  updates: { about: "the cost of an update, and memory over a million", load: () => import("./updates.ts") },
+  updates: { about: "the cost of an update", load: () => import("./updates.ts") },
+  churn: { about: "memory over a million updates", load: () => import("./churn.ts") },
   calls: { about: "each request and cache read, and import times", load: () => import("./calls.ts") },
   controller: {
     about: "from an event to its reconciler, and reconciles per second",

@@ -2,7 +2,7 @@ import { WorkQueue } from "@kubeloom/workqueue";
 import { median } from "../measure.ts";
 import { inWorker, runPeer } from "../processes.ts";
 import { report } from "../report.ts";
-import type { BenchOptions } from "../scenario.ts";
+import { scaled, type BenchOptions } from "../scenario.ts";
 
 interface Job {
   readonly keys: number;
@@ -36,7 +36,7 @@ export async function worker({ keys: count, total, handler, delayed }: Job): Pro
 }
 
 export async function run({ runs, scale, peers }: BenchOptions): Promise<void> {
-  const total = 5e6 * scale;
+  const total = scaled(5e6, scale);
   const ours = (job: Job) => (): Promise<Rate> => inWorker("queue", job);
   const contenders: [string, () => Promise<Rate>][] = [
     ["10,000 keys, synchronous handler", ours({ keys: 10_000, total, handler: "sync" })],

@@ -1,9 +1,8 @@
 import { connect, type ResolvedName } from "@kubeloom/client";
 import { defineCrd } from "@kubeloom/schema";
 import { inParallel, seededRandom, startCluster } from "@kubeloom/testing";
-import { compare, ratios, type SyncCost, type SyncJob } from "../pods/sync-cost.ts";
-import { inWorker } from "../processes.ts";
-import { progress, report } from "../report.ts";
+import { entrantsFor, syncTable } from "../pods/sync-table.ts";
+import { progress } from "../report.ts";
 import type { BenchOptions } from "../scenario.ts";
 
 interface Shape {
@@ -82,12 +81,11 @@ function shapes(seed: number): Shape[] {
   ];
 }
 
-export async function run({ runs, scale, seed, signal }: BenchOptions): Promise<void> {
+export async function run({ runs, scale, seed, peers, signal }: BenchOptions): Promise<void> {
   const cluster = await startCluster({ signal });
   const { kubeconfig } = cluster;
   const client = await connect({ kubeconfig, signal });
   await cluster.installCrd(TREE_CRD);
-  const rows = [];
   for (const { title, type, count, make, spread } of shapes(seed)) {
     progress(title);
     const namespaces: string[] = [];
@@ -100,33 +98,8 @@ export async function run({ runs, scale, seed, signal }: BenchOptions): Promise<
         .resource(type)
         .create({ metadata: { name: `object-${at}`, labels, ...(type.namespaced && { namespace }) }, ...content });
     });
-    const job = (contender: SyncJob["contender"]) => (): Promise<SyncCost> =>
-      inWorker("sync", {
-        contender,
-        kubeconfig,
-        type,
-        namespaces: namespaces.length > 0 ? namespaces : undefined,
-      } satisfies SyncJob);
-    const contenders = new Map([
-      ["kubeloom", job("kubeloom")],
-      ["client-node", job("client-node")],
-    ]);
-    const costs = await compare(runs, contenders);
-    const ours = costs.get("kubeloom")!;
-    const theirs = costs.get("client-node")!;
-    rows.push([
-      title,
-      ours.objects,
-      ours.cpuSeconds * 1000,
-      ours.retainedBytes / 1e6,
-      ours.peakBytes / 1e6,
-      ratios(theirs, ours),
-    ]);
+    const job = { kubeconfig, type, namespaces: namespaces.length > 0 ? namespaces : undefined };
+    await syncTable(title, entrantsFor(job, ["none"], peers), runs, cluster);
   }
-  report(
-    "Other objects",
-    ["Objects", "Count", "CPU ms", "Retained MB", "Peak MB", "client-node uses (CPU / retained / peak)"],
-    rows,
-  );
   await Promise.all([client.close(), cluster.stop()]);
 }

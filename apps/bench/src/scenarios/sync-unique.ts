@@ -1,4 +1,4 @@
-import { clusterWithPods, syncTable } from "../pods/sync-table.ts";
+import { clusterWithPods, podTable } from "../pods/sync-table.ts";
 import type { BenchOptions } from "../scenario.ts";
 
 export async function run(options: BenchOptions): Promise<void> {
@@ -7,6 +7,6 @@ export async function run(options: BenchOptions): Promise<void> {
     { seed: options.seed, replicas: "unique" },
     options.signal,
   );
-  await syncTable("Pods that share no workload", cluster.kubeconfig, options);
+  await podTable("Pods that share no workload", cluster.kubeconfig, options, cluster);
   await cluster.stop();
 }

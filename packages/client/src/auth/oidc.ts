@@ -2,7 +2,7 @@ import { fromBase64, parseUrl, type CredentialsCallback } from "../config/config
 import { ApiError, KubeError, messageOf } from "../errors.ts";
 import { parseJson } from "../json.ts";
 import { SharedWork } from "../shared-work.ts";
-import { readText } from "../transport/byte-stream.ts";
+import { readBytes } from "../transport/byte-stream.ts";
 import { isLoopback } from "../transport/proxy.ts";
 import { Transport } from "../transport/transport.ts";
 
@@ -66,7 +66,7 @@ async function ask<T>(settings: OidcSettings, address: string, form?: URLSearchP
       signal: AbortSignal.timeout(REQUEST_LIMIT_MS),
       retry: false,
     });
-    return parseJson<T>(await readText(response, MAX_ANSWER_BYTES), "The identity provider's answer");
+    return parseJson<T>((await readBytes(response, MAX_ANSWER_BYTES)).toString(), "The identity provider's answer");
   } finally {
     transport.close();
   }

@@ -1,10 +1,14 @@
 import { ApiError, type Status } from "../errors.ts";
 import { parseJson } from "../json.ts";
-import { readText, type ByteStream } from "./byte-stream.ts";
+import { readBytes, type ByteStream } from "./byte-stream.ts";
 import { http } from "./node-http.ts";
 
 const MAX_BODY_BYTES = 8 << 20;
 const QUOTED_OBJECT = /Invalid value: "(?:\{|map\[)[^"\\]*(?:\\.[^"\\]*)*": /;
+
+export type StatusReader = (body: Buffer) => Status | Promise<Status>;
+
+const readJsonStatus: StatusReader = (body) => parseJson<Status>(body.toString(), "The answer");
 
 /** The unknown fields that the server names, after whatever it quotes. They are paths, and hold no value. */
 function unknownFieldsIn(message = ""): string[] {
@@ -32,12 +36,19 @@ function withoutQuotedObject(status: Status): Status {
 }
 
 /** Turns an answer that is not a success into an error. Only a Status is quoted: a gateway's page may echo headers. */
-export async function apiErrorOf(response: ByteStream, action: string, sentSecrets: boolean): Promise<ApiError> {
+export async function apiErrorOf(
+  response: ByteStream,
+  action: string,
+  sentSecrets: boolean,
+  readStatus?: StatusReader,
+): Promise<ApiError> {
   const code = response.statusCode;
   // What follows a switch of protocols is no body, and may never end.
   if (code < 200) response.close();
-  const body = await readText(response, MAX_BODY_BYTES)
-    .then((text) => parseJson<(Status & { kind?: string }) | null>(text, "The answer"))
+  const isProtobuf = response.headers["content-type"]?.includes("protobuf");
+  const read = (isProtobuf && readStatus) || readJsonStatus;
+  const body: (Status & { kind?: string }) | null | undefined = await readBytes(response, MAX_BODY_BYTES)
+    .then(read)
     .catch(() => undefined);
   const fallback =
     code >= 300 && code < 400

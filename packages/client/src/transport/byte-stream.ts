@@ -148,8 +148,8 @@ export class IncomingResponse implements ByteStream {
   }
 }
 
-/** Reads a whole body as text. */
-export async function readText(stream: ByteStream, maxBytes: number): Promise<string> {
+/** Reads a whole body. */
+export async function readBytes(stream: ByteStream, maxBytes: number): Promise<Buffer> {
   const all: Buffer[] = [];
   let bytes = 0;
   const batch = { minBytes: Math.min(maxBytes + 1, HIGH_WATER_BYTES) };
@@ -163,5 +163,5 @@ export async function readText(stream: ByteStream, maxBytes: number): Promise<st
       throw new KubeError("LIMIT_EXCEEDED", `The server's answer is longer than the limit of ${maxBytes >> 20} MiB.`);
     }
   }
-  return Buffer.concat(all).toString();
+  return Buffer.concat(all);
 }

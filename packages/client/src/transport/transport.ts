@@ -10,7 +10,7 @@ import { ConnectionLost, type Connection, type Outgoing } from "./connection.ts"
 import type { Route } from "./dial.ts";
 import { gunzipped } from "./gunzip.ts";
 import { isLoopback, proxyFor } from "./proxy.ts";
-import { apiErrorOf } from "./api-error-of.ts";
+import { apiErrorOf, type StatusReader } from "./api-error-of.ts";
 import { onceEach, warningsIn, type WarningHandler } from "./warnings.ts";
 import { Watchdog } from "./watchdog.ts";
 
@@ -48,6 +48,7 @@ export interface Call extends Outgoing {
   readonly retry: boolean;
   readonly isWatch?: boolean | undefined;
   readonly quietMs?: number | undefined;
+  readonly readStatus?: StatusReader | undefined;
   readonly limitCredentialsWait?: boolean | undefined;
 }
 
@@ -204,7 +205,7 @@ export class Transport {
       for (const warning of warningsIn(response.headers)) this.#warn(warning, call.action);
       if (body.statusCode >= 200 && body.statusCode < 300) return body;
       const sentSecrets = call.body !== undefined && /\/secrets(\/|\?|$)/.test(call.path);
-      const error = await apiErrorOf(body, call.action, sentSecrets);
+      const error = await apiErrorOf(body, call.action, sentSecrets, call.readStatus);
       if (hasCode(error, "UNAUTHORIZED") && !reauthenticated) {
         reauthenticated = true;
         if (await this.#waitForCredentials(this.#authenticator.refused(used, call.signal), call)) continue;

@@ -1,53 +1,47 @@
 import type { KubeObject } from "@kubeloom/client";
 import { isObject, PARTIAL, type JsonObject } from "@kubeloom/client/internal";
+import type { Shape } from "../list-watch/shape.ts";
+import { maskOfField, type Mask } from "../select/mask.ts";
 import type { Similar } from "../source.ts";
 import { Decoder } from "./decoder.ts";
-import { EMPTY_OBJECT, own } from "./frozen.ts";
-import { CLOSE_OBJECT, OPEN_OBJECT, QUOTE } from "./scanner.ts";
+import { assembleArray, EMPTY_ARRAY, EMPTY_OBJECT, MAX_RECURSION, own } from "./frozen.ts";
+import { CLOSE_ARRAY, CLOSE_OBJECT, OPEN_ARRAY, OPEN_OBJECT, QUOTE } from "./scanner.ts";
 
-/** Decodes Kubernetes objects: picks the template for each, fills in its type, and can leave out managedFields. */
+/** Decodes Kubernetes objects: picks the template for each, fills in its type, and passes over what is not wanted. */
 export class ObjectDecoder extends Decoder {
-  /** For the items of built-in lists, which name neither. */
-  kind: string | undefined;
-  apiVersion: string | undefined;
-  /** The real type of objects that are metadata only, which the wire does not name. Frozen. */
-  realType: JsonObject | undefined;
-
-  readonly #dropManagedFields: boolean;
+  readonly shape: Shape;
   readonly #cache: Similar;
   /** Lists come sorted by name, so the previous object is often a replica of the same workload. */
   #previous: JsonObject = EMPTY_OBJECT;
 
-  constructor(cache: Similar, dropManagedFields: boolean) {
+  constructor(shape: Shape, cache: Similar) {
     super();
+    this.shape = shape;
     this.#cache = cache;
-    this.#dropManagedFields = dropManagedFields;
   }
 
   object(): KubeObject {
+    const { kind, apiVersion, mask, marker } = this.shape;
     const template = (this.#cache.hasSimilar ? this.#cachedTwin() : undefined) ?? this.#previous;
     const from = this.top;
     // What the wire says comes later, and so wins.
-    if (this.kind) this.push("kind", this.kind);
-    if (this.apiVersion) this.push("apiVersion", this.apiVersion);
+    if (kind) this.push("kind", kind);
+    if (apiVersion) this.push("apiVersion", apiVersion);
     for (let more = this.#open(); more; more = this.more(CLOSE_OBJECT)) {
       const key = this.key();
-      const expected = own(template, key);
-      const prune = this.#dropManagedFields && key === "metadata" && this.peek() === OPEN_OBJECT;
-      const value = prune
-        ? this.#prunedMetadata(isObject(expected) ? expected : EMPTY_OBJECT)
-        : this.value(expected, 1);
-      if (!this.#isFilledIn(key, value)) this.push(key, value);
+      const value = this.#kept(mask ? maskOfField(mask, key) : true, own(template, key), 1);
+      const isFilledIn = (key === "kind" && value === kind) || (key === "apiVersion" && value === apiVersion);
+      if (value !== undefined && !isFilledIn) this.push(key, value);
     }
-    if (this.realType) this.push(PARTIAL, this.realType);
-    const object = this.finish(template, 0, from);
-    // A bookmark or a Status is no model for what follows.
-    if ((object as KubeObject).metadata?.name) this.#previous = object;
-    return object;
+    if (marker) this.push(PARTIAL, marker);
+    this.#previous = this.finish(template, 0, from);
+    return this.#previous;
   }
 
-  #isFilledIn(key: string, value: unknown): boolean {
-    return (key === "kind" || key === "apiVersion") && value === this[key];
+  /** For a bookmark or a Status, which is no object of the kind. */
+  wholeObject(): KubeObject {
+    if (this.peek() !== OPEN_OBJECT) this.fail();
+    return this.value(undefined, 0) as KubeObject;
   }
 
   #open(): boolean {
@@ -55,14 +49,32 @@ export class ObjectDecoder extends Decoder {
     return !this.take(CLOSE_OBJECT);
   }
 
-  #prunedMetadata(template: JsonObject): JsonObject {
+  /** What a mask keeps of the next value. Undefined if that is nothing. */
+  #kept(mask: Mask | boolean, template: unknown, depth: number): unknown {
+    if (mask === false) return this.skip();
+    if (mask === true || depth > MAX_RECURSION) return this.value(template, depth);
+    if (this.peek() === OPEN_OBJECT)
+      return this.#keptMembers(mask, isObject(template) ? template : EMPTY_OBJECT, depth);
+    if (!this.take(OPEN_ARRAY)) return this.value(template, depth);
+    return this.#keptItems(mask, Array.isArray(template) ? template : EMPTY_ARRAY, depth);
+  }
+
+  #keptMembers(mask: Mask, template: JsonObject, depth: number): JsonObject {
     const from = this.top;
     for (let more = this.#open(); more; more = this.more(CLOSE_OBJECT)) {
       const key = this.key();
-      if (key === "managedFields") this.skip();
-      else this.push(key, this.value(own(template, key), 2));
+      const inner = maskOfField(mask, key);
+      if (inner) this.push(key, this.#kept(inner, own(template, key), depth + 1));
+      else this.skip();
     }
     return this.finish(template, 0, from);
+  }
+
+  #keptItems(mask: Mask, template: readonly unknown[], depth: number): readonly unknown[] {
+    const items: unknown[] = [];
+    for (let more = !this.take(CLOSE_ARRAY); more; more = this.more(CLOSE_ARRAY))
+      items.push(this.#kept(mask, template[items.length], depth + 1));
+    return assembleArray(template, items, 0, items.length);
   }
 
   /** Looks ahead for the object's name, and asks the cache for its last version or a sibling. */

@@ -2,13 +2,13 @@ import { KubeError } from "@kubeloom/client";
 import { parseJson } from "@kubeloom/client/internal";
 
 export const QUOTE = 0x22;
-const COMMA = 0x2c;
+export const COMMA = 0x2c;
 export const COLON = 0x3a;
 export const OPEN_ARRAY = 0x5b;
 export const CLOSE_ARRAY = 0x5d;
 export const OPEN_OBJECT = 0x7b;
 export const CLOSE_OBJECT = 0x7d;
-const BACKSLASH = 0x5c;
+export const BACKSLASH = 0x5c;
 
 /** The server's own decoder stops at 10,000, and managedFields add a few levels. */
 const MAX_DEPTH = 12_000;

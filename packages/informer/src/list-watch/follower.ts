@@ -1,8 +1,7 @@
 import { ApiError, KubeError, type Status } from "@kubeloom/client";
 import { sleep } from "@kubeloom/client/internal";
-import type { ObjectDecoder } from "../json/object-decoder.ts";
 import { isOlder } from "../resource-version.ts";
-import { decode, openWatch, put, type Batch, type Batches, type OpenWatch } from "./open-watch.ts";
+import { decode, put, type Batch, type Batches, type OpenWatch } from "./open-watch.ts";
 import type { ListWatchTuning } from "./options.ts";
 import { isMethodNotAllowed } from "./recovery.ts";
 import type { Requests } from "./requests.ts";
@@ -25,16 +24,14 @@ export class Follower {
   failures = 0;
   /** Snapshots since a watch last moved our position or came to its clean end. */
   fruitlessSnapshots = 0;
-  readonly #decoder: ObjectDecoder;
   readonly #snapshots: Snapshots;
   readonly #pollIntervalMs: number;
   readonly #signal: AbortSignal;
   /** When the server last showed that it has reached our version. */
   #confirmedAt = 0;
 
-  constructor(decoder: ObjectDecoder, tuning: ListWatchTuning, signal: AbortSignal) {
-    this.#decoder = decoder;
-    this.#snapshots = new Snapshots(decoder, tuning, signal);
+  constructor(tuning: ListWatchTuning, signal: AbortSignal) {
+    this.#snapshots = new Snapshots(tuning, signal);
     this.#pollIntervalMs = tuning.pollIntervalMs ?? 10_000;
     this.#signal = signal;
   }
@@ -87,7 +84,7 @@ export class Follower {
   /** One watch after another, until one fails. */
   async *#keepWatching(requests: Requests, first: OpenWatch | undefined): Batches {
     for (let brief = 0, watch = first; ; watch = undefined) {
-      watch ??= await openWatch(requests, this.#decoder, { resourceVersion: this.version });
+      watch ??= await requests.watch({ resourceVersion: this.version });
       const settled = yield* this.#watch(requests, watch);
       brief = settled ? 0 : brief + 1;
       if (brief >= MAX_BRIEF_WATCHES)
@@ -106,7 +103,7 @@ export class Follower {
   }
 
   /** Reads a watch to its clean end, and tells whether it settled. */
-  async *#watch(requests: Requests, { stream, body, early }: OpenWatch): Batches<boolean> {
+  async *#watch(requests: Requests, { stream, body, early = [] }: OpenWatch): Batches<boolean> {
     const openedAt = performance.now();
     const openedFrom = this.version;
     let settled = false;

@@ -1,26 +1,14 @@
-import type { ByteStream, KubeObject, QueryParameters } from "@kubeloom/client";
-import type { ObjectDecoder } from "../json/object-decoder.ts";
+import type { ByteStream, KubeObject } from "@kubeloom/client";
 import type { Change } from "../source.ts";
-import type { Requests } from "./requests.ts";
-import { WatchBody, type WireEvent } from "./watch-body.ts";
+import type { WatchBody, WireEvent } from "./bodies.ts";
+import type { Opened } from "./requests.ts";
 
 export type Batch = Change<KubeObject>[];
 export type Batches<Result = void> = AsyncGenerator<Batch, Result, void>;
 
-export interface OpenWatch {
-  readonly stream: ByteStream;
-  readonly body: WatchBody;
+export interface OpenWatch extends Opened<WatchBody> {
   /** Events that came with the end of a streaming list. */
-  readonly early: WireEvent[];
-}
-
-export async function openWatch(
-  requests: Requests,
-  decoder: ObjectDecoder,
-  parameters: QueryParameters,
-  giveUp?: AbortSignal,
-): Promise<OpenWatch> {
-  return { stream: await requests.watch(parameters, giveUp), body: new WatchBody(decoder), early: [] };
+  readonly early?: WireEvent[];
 }
 
 /** Decodes the chunks of one read, and frees them. */

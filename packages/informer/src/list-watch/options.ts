@@ -20,11 +20,13 @@ export interface Selection {
 export interface ListWatchTuning {
   /** "drop" skips `metadata.managedFields` before it is decoded. The default is "keep". */
   readonly managedFields?: "keep" | "drop" | undefined;
-  /** Whether to try a streaming list before a paged one. The default is true. */
+  /** Whether to ask for built-in kinds, and for metadata, in protobuf. The default is true. The objects are the same. */
+  readonly protobuf?: boolean | undefined;
+  /** True tries a streaming list before a paged one, and false never does. By default one follows pages that expired. */
   readonly streamingList?: boolean | undefined;
   /** How long a streaming list may make no headway before a paged list takes over. The default is 5 s. */
   readonly streamingStallMs?: number | undefined;
-  /** Objects in each page of a list. The default is 500. */
+  /** Objects in each page of a list. By default pages grow from 500, and a recent server sends a long list whole. */
   readonly pageSize?: number | undefined;
   /** How long each watch request lasts, plus up to half again at random. The default is 120. */
   readonly watchTimeoutSeconds?: number | undefined;
@@ -36,6 +38,7 @@ export interface ListWatchTuning {
 
 export const TUNING_OPTIONS = [
   "managedFields",
+  "protobuf",
   "streamingList",
   "streamingStallMs",
   "pageSize",
@@ -43,6 +46,11 @@ export const TUNING_OPTIONS = [
   "pollIntervalMs",
   "resolver",
 ] as const satisfies readonly (keyof ListWatchTuning)[];
+
+export interface Trimming {
+  /** Keeps only these fields, such as "spec.containers[].image", besides those that identify an object. */
+  readonly select?: readonly string[] | undefined;
+}
 
 export type ListWatchOptions = Selection & ListWatchTuning;
 

@@ -27,3 +27,8 @@ export function canResume(error: unknown): boolean {
     hasCode(error, "CONNECTION_FAILED", "TIMEOUT", "CREDENTIALS_FAILED", "UNAUTHORIZED", "FORBIDDEN")
   );
 }
+
+/** At its time limit, the server answers 504 if it has not begun, and otherwise breaks off. */
+export function mayBeTimeLimit(error: unknown): boolean {
+  return error instanceof ApiError ? error.statusCode === 504 : hasCode(error, "CONNECTION_FAILED", "BAD_RESPONSE");
+}

@@ -1,13 +1,19 @@
 import { collectionPath, describeAction } from "@kubeloom/client/internal";
 import type { ApiResource, ByteStream, Client, KubeObject, QueryParameters, ResolvedName } from "@kubeloom/client";
+import type { ListBody, WatchBody } from "./bodies.ts";
+import type { Codec } from "./codec.ts";
 import type { CheckedSelection } from "./options.ts";
 
 /** HTTP/1.1 has no pings, so there the end of each short watch is the proof that the link is alive. */
 const HTTP1_WATCH_SECONDS = 8;
 const HTTP1_QUIET_MS = 14_000;
 
-function metadataAs(kind: string): string {
-  return `application/json;as=${kind};g=meta.k8s.io;v=v1,application/json`;
+const METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+
+/** A response, and its decoder. */
+export interface Opened<Body> {
+  readonly stream: ByteStream;
+  readonly body: Body;
 }
 
 /** The requests that follow one selection of one resource. */
@@ -15,12 +21,14 @@ export class Requests {
   /** How long a watch lasts at the least. */
   readonly watchSeconds: number;
   readonly #client: Client;
+  readonly #codec: Codec;
   readonly #type: ResolvedName;
   readonly #selection: CheckedSelection;
   readonly #signal: AbortSignal;
 
   constructor(
     client: Client,
+    codec: Codec,
     type: ResolvedName,
     selection: CheckedSelection,
     watchSeconds: number,
@@ -28,6 +36,7 @@ export class Requests {
   ) {
     this.watchSeconds = watchSeconds;
     this.#client = client;
+    this.#codec = codec;
     this.#type = type;
     this.#selection = selection;
     this.#signal = signal;
@@ -55,30 +64,41 @@ export class Requests {
     return (await this.#client.protocol({ signal: this.#signal })) === "h2";
   }
 
+  /**
+   * From 1.33 on, the server takes a plain list from its watch cache and encodes it as it sends, where later pages may
+   * have to come from etcd. It keeps no such cache of events.
+   */
+  async sendsWholeListsCheaply(): Promise<boolean> {
+    if (this.#type.resource === "events") return false;
+    const minor = await this.#client.discovery.minorVersion({ signal: this.#signal });
+    return minor !== undefined && minor >= 33;
+  }
+
   /** A first page is a consistent read, since it names no resourceVersion. */
-  list(limit: number | undefined, token: string | undefined): Promise<ByteStream> {
-    const { labelSelector, fieldSelector, metadataOnly } = this.#selection;
-    return this.#client.stream(this.#path, {
+  async list(limit: number | undefined, token: string | undefined): Promise<Opened<ListBody>> {
+    const { labelSelector, fieldSelector } = this.#selection;
+    const stream = await this.#client.stream(this.#path, {
       query: { labelSelector, fieldSelector, limit, continue: token },
-      accept: metadataOnly ? metadataAs("PartialObjectMetadataList") : undefined,
+      ...this.#codec.encodingOf("list"),
       action: this.action("list"),
       signal: this.#signal,
       // Told to wait, a later page does, to keep the earlier ones. A first page fails, so that the status shows it.
       retry: token !== undefined,
     });
+    return { stream, body: await this.#codec.listBody(stream) };
   }
 
-  async watch(parameters: QueryParameters, giveUp?: AbortSignal): Promise<ByteStream> {
-    const { labelSelector, fieldSelector, metadataOnly } = this.#selection;
+  async watch(parameters: QueryParameters, giveUp?: AbortSignal): Promise<Opened<WatchBody>> {
+    const { labelSelector, fieldSelector } = this.#selection;
     let timeoutSeconds = Math.ceil(this.watchSeconds * (1 + Math.random() / 2));
     let quietMs = timeoutSeconds * 1250 + 1000;
     if (!(await this.hasPings())) {
       timeoutSeconds = Math.min(timeoutSeconds, HTTP1_WATCH_SECONDS);
       quietMs = Math.min(quietMs, HTTP1_QUIET_MS);
     }
-    return this.#client.stream(this.#path, {
+    const stream = await this.#client.stream(this.#path, {
       query: { watch: true, labelSelector, fieldSelector, allowWatchBookmarks: true, timeoutSeconds, ...parameters },
-      accept: metadataOnly ? metadataAs("PartialObjectMetadata") : undefined,
+      ...this.#codec.encodingOf("watch"),
       action: this.action("watch"),
       signal: giveUp ? AbortSignal.any([this.#signal, giveUp]) : this.#signal,
       retry: false,
@@ -86,13 +106,14 @@ export class Requests {
       // Between two watches the status is live, so a long wait must end in a failure.
       limitCredentialsWait: true,
     });
+    return { stream, body: await this.#codec.watchBody(stream, parameters.sendInitialEvents === true) };
   }
 
   /** The server's version now. The label selector would only make it scan; the field selector may be what RBAC allows. */
   async currentVersion(): Promise<string | undefined> {
     const list = await this.#client.request<KubeObject>(this.#path, {
       query: { fieldSelector: this.#selection.fieldSelector, limit: 1 },
-      accept: metadataAs("PartialObjectMetadataList"),
+      accept: METADATA_LIST,
       action: this.action("list"),
       signal: this.#signal,
       retry: false,

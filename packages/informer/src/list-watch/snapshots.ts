@@ -1,9 +1,10 @@
 import { ApiError, hasCode, KubeError } from "@kubeloom/client";
-import { nextPageToken, timerMs } from "@kubeloom/client/internal";
+import { timerMs } from "@kubeloom/client/internal";
 import type { KubeObject, Status } from "@kubeloom/client";
-import type { ObjectDecoder } from "../json/object-decoder.ts";
-import { ListBody } from "./list-body.ts";
-import { decode, openWatch, put, type Batch, type Batches, type OpenWatch } from "./open-watch.ts";
+import { Unreadable } from "../protobuf/unreadable.ts";
+import { sizeOf } from "../size-of.ts";
+import { Lists } from "./lists.ts";
+import { decode, put, type Batch, type Batches, type OpenWatch } from "./open-watch.ts";
 import type { ListWatchTuning } from "./options.ts";
 import { isCacheStarting, isOverload } from "./recovery.ts";
 import type { Requests } from "./requests.ts";
@@ -21,16 +22,16 @@ export interface SnapshotEnd {
   readonly watch?: OpenWatch;
 }
 
-/** Reads all of a resource's objects, by a streaming list or in pages. It yields `begin` and the puts. */
+/** Reads all of a resource's objects, by lists or by a streaming list. It yields `begin` and the puts. */
 export class Snapshots {
-  readonly #decoder: ObjectDecoder;
   readonly #tuning: ListWatchTuning;
   readonly #signal: AbortSignal;
+  readonly #lists: Lists;
   #nameless = false;
 
-  constructor(decoder: ObjectDecoder, tuning: ListWatchTuning, signal: AbortSignal) {
-    this.#decoder = decoder;
+  constructor(tuning: ListWatchTuning, signal: AbortSignal) {
     this.#tuning = tuning;
+    this.#lists = new Lists(tuning.pageSize, (objects) => this.#puts(objects));
     this.#signal = signal;
   }
 
@@ -40,24 +41,33 @@ export class Snapshots {
   }
 
   async *take(requests: Requests, mayStream: boolean): Batches<SnapshotEnd> {
+    const { streamingList } = this.#tuning;
     this.#nameless = false;
-    if (mayStream && this.#tuning.streamingList !== false && (await requests.hasPings())) {
-      // A login must not count as a stall.
-      await requests.authenticate();
-      try {
-        return yield* this.#streamingList(requests);
-      } catch (error) {
-        // Servers refuse streaming lists in many ways. If the cause is another, the paged list meets it too.
-        if ((isOverload(error) && !isCacheStarting(error)) || hasCode(error, "TIMEOUT") || this.#signal.aborted)
-          throw error;
-      }
-    }
+    const streamed = mayStream && streamingList ? yield* this.#tryStreaming(requests) : undefined;
+    if (streamed) return streamed;
     try {
-      return yield* this.#pagedList(requests, this.#tuning.pageSize ?? 500);
+      return { resourceVersion: yield* this.#lists.paged(requests) };
     } catch (error) {
       if (!hasCode(error, "GONE")) throw error;
-      // The continue token expired. The one offered in its place would mix two snapshots.
-      return yield* this.#pagedList(requests, undefined);
+    }
+    // The continue token expired, and the one offered in its place would mix two snapshots. What is left is to take all
+    // at once, at best as a stream, which the server does not cut off after a minute.
+    const rescued = mayStream && streamingList === undefined ? yield* this.#tryStreaming(requests) : undefined;
+    return rescued ?? { resourceVersion: yield* this.#lists.plain(requests) };
+  }
+
+  /** Undefined if the server or the link does not take a streaming list. */
+  async *#tryStreaming(requests: Requests): Batches<SnapshotEnd | undefined> {
+    if (!(await requests.hasPings())) return undefined;
+    // A login must not count as a stall.
+    await requests.authenticate();
+    try {
+      return yield* this.#streamingList(requests);
+    } catch (error) {
+      // Servers refuse streaming lists in many ways. If the cause is another, a plain list meets it too.
+      const isBusy = (isOverload(error) && !isCacheStarting(error)) || hasCode(error, "TIMEOUT");
+      if (isBusy || error instanceof Unreadable || this.#signal.aborted) throw error;
+      return undefined;
     }
   }
 
@@ -67,33 +77,13 @@ export class Snapshots {
     return named.map(put);
   }
 
-  async *#pagedList(requests: Requests, limit: number | undefined): Batches<SnapshotEnd> {
-    yield [{ type: "begin" }];
-    for (let token: string | undefined; ;) {
-      const stream = await requests.list(limit, token);
-      const body = new ListBody(this.#decoder);
-      try {
-        for (;;) {
-          const chunks = await stream.read({ minBytes: body.wantedBytes });
-          if (!chunks) break;
-          yield this.#puts(decode(stream, body, chunks));
-        }
-      } finally {
-        stream.close();
-      }
-      yield this.#puts(body.finish());
-      token = nextPageToken(body.metadata?.continue, token);
-      if (!token) return { resourceVersion: body.metadata?.resourceVersion || undefined };
-    }
-  }
-
   async *#streamingList(requests: Requests): Batches<SnapshotEnd> {
     const unfinished = new KubeError("BAD_RESPONSE", "The streaming list did not end its first part.");
     const stallMs = this.#tuning.streamingStallMs ?? 5000;
     const unanswered = new AbortController();
     const timer = setTimeout(() => unanswered.abort(unfinished), timerMs(stallMs));
     const parameters = { sendInitialEvents: true, resourceVersionMatch: "NotOlderThan" };
-    const opening = openWatch(requests, this.#decoder, parameters, unanswered.signal);
+    const opening = requests.watch(parameters, unanswered.signal);
     const { stream, body } = await opening.finally(() => clearTimeout(timer));
     let handedOver = false;
     try {
@@ -104,7 +94,7 @@ export class Snapshots {
         const began = performance.now();
         const chunks = await stream.read({ minBytes: bytes > 0 ? STREAMING_BATCH_BYTES : 1, maxWaitMs });
         if (!chunks) break;
-        bytes = chunks.reduce((sum, chunk) => sum + chunk.length, 0);
+        bytes = sizeOf(chunks);
         const waitedMs = Math.min(performance.now() - began, maxWaitMs);
         stalledMs = Math.max(0, stalledMs + waitedMs - (bytes / HEADWAY_BYTES) * stallMs);
         const events = decode(stream, body, chunks);

@@ -1,15 +1,20 @@
 import { edit, type KubeObject, type ResourceName } from "@kubeloom/client";
+import { PARTIAL } from "@kubeloom/client/internal";
 import { splitKey } from "@kubeloom/indexer";
 import { matching } from "../indexes.ts";
 import { share } from "../json/share.ts";
+import { Shape } from "../list-watch/shape.ts";
 import type { ListOptions, ReadOptions } from "../reader.ts";
+import { masked } from "../select/mask.ts";
 import type { Registry } from "./registry.ts";
 
 /** An object from the server, as the pool would cache it. What a transform takes out must not come back this way. */
 function asCached(registry: Registry, type: ResourceName, object: KubeObject): KubeObject {
-  const { managedFields, transform } = registry.settingsFor(type);
-  const draft = edit(object);
-  if (managedFields === "drop") delete draft.metadata?.managedFields;
+  const settings = registry.settingsFor(type);
+  const { transform } = settings;
+  const { mask, marker } = new Shape(settings);
+  const kept = mask ? (masked(object, mask) as KubeObject) : object;
+  const draft = edit(marker ? { ...kept, [PARTIAL]: marker } : kept);
   const result = transform ? transform(draft) : draft;
   if (typeof result !== "object" || result === null) throw new TypeError("A transform must return the object.");
   return share(result);

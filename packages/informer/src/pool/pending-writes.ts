@@ -3,6 +3,7 @@ import { abortable } from "@kubeloom/client/internal";
 import { joinKey } from "@kubeloom/indexer";
 import type { Informer } from "../informer.ts";
 import type { CheckedSelection } from "../list-watch/options.ts";
+import type { OwnSettings } from "./settings.ts";
 import { WriteConditions, type Shows } from "./write-condition.ts";
 
 /** A live cache that has not shown a write after this long is not as live as it seems, and takes a new snapshot. */
@@ -39,13 +40,13 @@ export class PendingWrites {
   constructor(
     informer: Informer<KubeObject, string>,
     selection: CheckedSelection,
-    hasOwnKeys: boolean,
+    settings: OwnSettings,
     relist: () => void,
   ) {
     this.#relist = relist;
     this.#informer = informer;
-    this.#conditions = new WriteConditions(informer, selection, hasOwnKeys);
-    this.#hasOwnKeys = hasOwnKeys;
+    this.#conditions = new WriteConditions(informer, selection, settings);
+    this.#hasOwnKeys = settings.key !== undefined;
   }
 
   /** Resolves when the cache shows these writes, or without any, all so far. Undefined if it does already. */

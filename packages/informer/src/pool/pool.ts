@@ -15,13 +15,14 @@ import { describeForm, KindIndexes, matching } from "../indexes.ts";
 import { checkClient } from "../list-watch/list-watch.ts";
 import { checkSelection, type Selection } from "../list-watch/options.ts";
 import type { Form, ListOptions, Reader, ReadOptions } from "../reader.ts";
+import type { SelectOption } from "../select/types.ts";
 import { furthestAlong, informersCovering } from "./covering.ts";
 import type { Leasable, ReadScope } from "./leasable.ts";
 import { InformerLease } from "./lease.ts";
 import { NamespaceCache } from "./namespace-cache.ts";
 import { NamespaceSet } from "./namespace-set.ts";
 import { Registry, type RegistryOptions } from "./registry.ts";
-import { KIND_SETTINGS, type KindSettings } from "./settings.ts";
+import { checkOwnSettings, KIND_SETTINGS, type KindSettings, type OwnSettings } from "./settings.ts";
 import type { Holder, SharedInformer } from "./shared-informer.ts";
 
 /** The settings apply to every kind, unless `configure()` gives one its own. */
@@ -112,10 +113,13 @@ export class InformerPool implements Reader, AsyncDisposable {
     for (const set of this.#sets) set.want(this.#namespaces);
   }
 
-  /** Gives one kind its own transform, key function or tuning. Call it before the kind's first lease. */
-  configure<T extends KubeObject = Unstructured>(type: Kind<T>, settings: KindSettings<T>): this {
-    checkOptions(settings, KIND_SETTINGS);
-    this.registry.configure(type, settings as KindSettings);
+  /** Gives one kind its own `select`, transform, key function or tuning. Call it before the kind's first lease. */
+  configure<T extends KubeObject = Unstructured, Path extends string = never>(
+    type: Kind<T>,
+    settings: KindSettings<T> & Partial<SelectOption<T, Path>>,
+  ): this {
+    checkOwnSettings(settings as OwnSettings);
+    this.registry.configure(type, settings as OwnSettings);
     return this;
   }
 

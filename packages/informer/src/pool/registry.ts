@@ -1,9 +1,9 @@
 import { KubeError } from "@kubeloom/client";
-import type { Client, ErrorHandler, KubeObject, ResourceName, ResourceWrite, Write } from "@kubeloom/client";
+import type { Client, ErrorHandler, ResourceName, ResourceWrite, Write } from "@kubeloom/client";
 import { checkResourceName, describeKind, groupOf } from "@kubeloom/client/internal";
 import type { CheckedSelection } from "../list-watch/options.ts";
 import { addTo } from "../multimap.ts";
-import type { KindSettings } from "./settings.ts";
+import type { KindSettings, OwnSettings } from "./settings.ts";
 import { SharedInformer } from "./shared-informer.ts";
 
 export interface RegistryOptions extends KindSettings {
@@ -24,7 +24,7 @@ export class Registry {
   readonly onError: ErrorHandler | undefined;
   #client: Client;
   readonly #options: RegistryOptions;
-  readonly #settings: { readonly type: ResourceName; readonly settings: KindSettings }[] = [];
+  readonly #settings: { readonly type: ResourceName; readonly settings: OwnSettings }[] = [];
   /** By API version and selection. Each holds the few resources that have those in common. */
   readonly #byId = new Map<string, Set<SharedInformer>>();
   /** Where a write looks for the informers that it concerns: by API group, and by that and namespace. */
@@ -67,7 +67,7 @@ export class Registry {
     return name.kind ?? this.#client.discovery.known(name)?.kind;
   }
 
-  configure(type: ResourceName, settings: KindSettings): void {
+  configure(type: ResourceName, settings: OwnSettings): void {
     this.stopped.throwIfAborted();
     checkResourceName(type);
     if ([...this.all(), ...this.#settings].some((other) => this.#same(other.type, type))) {
@@ -78,7 +78,7 @@ export class Registry {
     this.#settings.push({ type, settings });
   }
 
-  settingsFor(type: ResourceName): KindSettings<KubeObject> {
+  settingsFor(type: ResourceName): OwnSettings {
     const own = this.#settings.find((each) => this.#same(each.type, type));
     const unsure = own ? undefined : this.#settings.find((each) => this.#same(each.type, type) === undefined);
     if (unsure) {
@@ -86,7 +86,7 @@ export class Registry {
         `Cannot tell whether the settings of ${describeKind(unsure.type)} apply to ${describeKind(type)}. Give both a kind.`,
       );
     }
-    return { ...this.#options, ...own?.settings } as KindSettings<KubeObject>;
+    return { ...this.#options, ...own?.settings } as OwnSettings;
   }
 
   /** The informer that runs for exactly this selection. */

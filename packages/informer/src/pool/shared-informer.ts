@@ -13,7 +13,7 @@ import type { Tap } from "../router.ts";
 import type { Source } from "../source.ts";
 import type { Leasable, LeasableInterest, ReadScope } from "./leasable.ts";
 import { PendingWrites } from "./pending-writes.ts";
-import type { KindSettings } from "./settings.ts";
+import type { OwnSettings } from "./settings.ts";
 
 /** Who keeps an informer running: a lease, or the pool for its own reads. */
 export type Holder = "lease" | "reads";
@@ -24,7 +24,7 @@ export class SharedInformer implements Leasable, Part {
   readonly selection: CheckedSelection;
   readonly informer: Informer<KubeObject, string>;
   readonly writes: PendingWrites;
-  readonly #settings: KindSettings<KubeObject>;
+  readonly #settings: OwnSettings;
   readonly #holds: Record<Holder, number> = { lease: 0, reads: 0 };
   /** Those who pass the same function share an index, whatever they call it. */
   readonly #indexes = new Map<IndexFunction<KubeObject>, { readonly name: string; users: number }>();
@@ -36,7 +36,7 @@ export class SharedInformer implements Leasable, Part {
     client: Client,
     type: ResourceName,
     selection: CheckedSelection,
-    settings: KindSettings<KubeObject>,
+    settings: OwnSettings,
     onError: ErrorHandler | undefined,
   ) {
     const { key, transform } = settings;
@@ -45,7 +45,7 @@ export class SharedInformer implements Leasable, Part {
     this.#settings = settings;
     this.#client = client;
     this.informer = new Informer<KubeObject, string>(this.#sourceOn(client), { key, transform, onError });
-    this.writes = new PendingWrites(this.informer, selection, key !== undefined, () => this.moveTo(this.#client));
+    this.writes = new PendingWrites(this.informer, selection, settings, () => this.moveTo(this.#client));
   }
 
   #sourceOn(client: Client): Source<KubeObject> {

@@ -5,6 +5,7 @@ import { formatFieldSelector, parseFieldSelector } from "@kubeloom/indexer/inter
 import type { Informer } from "../informer.ts";
 import type { CheckedSelection } from "../list-watch/options.ts";
 import { isOlder } from "../resource-version.ts";
+import type { OwnSettings } from "./settings.ts";
 
 /** Whether a synced cache shows a write. */
 export type Shows = () => boolean;
@@ -20,15 +21,17 @@ export class WriteConditions {
   readonly #informer: Informer<KubeObject, string>;
   readonly #selection: CheckedSelection;
   readonly #hasOwnKeys: boolean;
+  readonly #hasSelect: boolean;
   readonly #selects: (object: KubeObject) => boolean;
   /** One test for each field of the field selector. */
   readonly #lacksField: ((object: KubeObject) => boolean)[];
 
-  constructor(informer: Informer<KubeObject, string>, selection: CheckedSelection, hasOwnKeys: boolean) {
+  constructor(informer: Informer<KubeObject, string>, selection: CheckedSelection, settings: OwnSettings) {
     const { labelSelector, fieldSelector } = selection;
     this.#informer = informer;
     this.#selection = selection;
-    this.#hasOwnKeys = hasOwnKeys;
+    this.#hasOwnKeys = settings.key !== undefined;
+    this.#hasSelect = settings.select !== undefined;
     this.#selects = matcher({ labelSelector, fieldSelector });
     this.#lacksField = parseFieldSelector(fieldSelector ?? "").map(({ field }) =>
       matcher({ fieldSelector: `${field}=` }),
@@ -47,6 +50,8 @@ export class WriteConditions {
     // As after an eviction or a binding, which answer with a Status.
     if (!resourceVersion) return undefined;
     if (isGone(object)) {
+      // Without its finalizers, a cached object cannot be told from one that is gone.
+      if (this.#hasSelect) return undefined;
       return () => {
         const cached = this.#cached(object);
         // If the cache ever shows such a state, something else keeps the object, as its spec does a namespace.

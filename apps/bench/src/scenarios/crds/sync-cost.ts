@@ -1,4 +1,4 @@
-import { cpuSeconds, peakBytes, retainedBytes } from "../../measure.ts";
+import { peakBytes, retainedBytes, stopwatch } from "../../measure.ts";
 import type { SyncCost } from "../../pods/sync-cost.ts";
 
 export const CONTENDERS = ["kubeloom", "kubeloom, no schemas", "client-node", "client-node, untyped"] as const;
@@ -48,8 +48,8 @@ async function clientNode({ contender, kubeconfig }: CrdSyncJob): Promise<Sync> 
 export async function measureCrdSync(job: CrdSyncJob): Promise<SyncCost> {
   const sync = await (job.contender.startsWith("kubeloom") ? kubeloom(job) : clientNode(job));
   const heapBefore = await retainedBytes();
-  const cpuBefore = cpuSeconds();
+  const elapsed = stopwatch();
   const size = await sync();
-  const cost = { cpuSeconds: cpuSeconds() - cpuBefore, peakBytes: peakBytes() };
+  const cost = { ...elapsed(), peakBytes: peakBytes() };
   return { ...cost, retainedBytes: (await retainedBytes()) - heapBefore, objects: size() };
 }

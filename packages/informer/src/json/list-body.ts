@@ -1,15 +1,15 @@
 import { KubeError, type KubeObject } from "@kubeloom/client";
 import { MAX_OBJECT_BYTES, objectTooLarge } from "@kubeloom/client/internal";
-import type { ObjectDecoder } from "../json/object-decoder.ts";
-import { CLOSE_ARRAY, CLOSE_OBJECT, INCOMPLETE, OPEN_ARRAY, OPEN_OBJECT } from "../json/scanner.ts";
+import { BATCH_BYTES, cutOff, type ListBody, type ListMetadata } from "../list-watch/bodies.ts";
+import type { ObjectDecoder } from "./object-decoder.ts";
+import { CLOSE_ARRAY, CLOSE_OBJECT, INCOMPLETE, OPEN_ARRAY, OPEN_OBJECT } from "./scanner.ts";
 
-const BATCH_BYTES = 512 << 10;
 /** An item that is cut off is decoded twice, so one that may be is left for the next batch. */
 const MARGIN_BYTES = 32 << 10;
 
 /** Decodes one list response as it arrives. Between batches it holds little more than an unfinished item. */
-export class ListBody {
-  metadata: { readonly resourceVersion?: string; readonly continue?: string } | undefined;
+export class JsonList implements ListBody {
+  metadata: ListMetadata | undefined;
   readonly #decoder: ObjectDecoder;
   readonly #marginBytes: number;
   #expecting: "start" | "member" | "first item" | "item" | "after member" | "nothing" = "start";
@@ -26,15 +26,13 @@ export class ListBody {
     return Math.max(BATCH_BYTES, Math.min(3 * this.#rest.length, MAX_OBJECT_BYTES - this.#rest.length + 1));
   }
 
-  /** Returns the next items. It keeps no reference to the chunks. */
   push(chunks: readonly Buffer[]): KubeObject[] {
     return this.#decode(chunks, this.#marginBytes);
   }
 
-  /** Call at the end of the response. Returns the last items. */
   finish(): KubeObject[] {
     const items = this.#decode([], 0);
-    if (this.#expecting !== "nothing") throw new KubeError("BAD_RESPONSE", "The list was cut off before its end.");
+    if (this.#expecting !== "nothing") throw cutOff();
     // With no resourceVersion asked of it, any JSON would otherwise pass for an empty list, and empty the cache.
     if (!this.#hasItems && !this.metadata?.resourceVersion)
       throw new KubeError("BAD_RESPONSE", "The server's answer is not a list.");
@@ -77,8 +75,8 @@ export class ListBody {
           break;
         }
         const value = decoder.value(undefined, 0);
-        if (key === "metadata") this.metadata = value as ListBody["metadata"];
-        if (key === "kind" && typeof value === "string") decoder.kind ??= value.replace(/List$/, "");
+        if (key === "metadata") this.metadata = value as ListMetadata;
+        if (key === "kind" && typeof value === "string") decoder.shape.kind ??= value.replace(/List$/, "");
         this.#expecting = "after member";
         break;
       }

@@ -1,0 +1,42 @@
+import type { Client, Status } from "@kubeloom/client";
+import { Shape } from "../list-watch/shape.ts";
+import { ObjectDecoder } from "./object-decoder.ts";
+import { Planner } from "./plan.ts";
+import { malformed } from "./reader.ts";
+import { OLDEST_MINOR, TABLES } from "./tables/index.ts";
+import { Unreadable } from "./unreadable.ts";
+
+/** By API group and version of the server. Informers share them, and so the values that they decode. */
+const planners = new Map<string, Planner>();
+
+export function hasTable(group: string): boolean {
+  return TABLES.has(group || "core");
+}
+
+/** `minor` is that of the server's version. Infinity stands for the newest. */
+export async function loadPlanner(group: string, minor: number): Promise<Planner> {
+  const load = TABLES.get(group || "core");
+  if (!load || minor < OLDEST_MINOR) throw new Unreadable("a version that is not in the tables");
+  const { table } = await load();
+  const id = `${group} ${minor}`;
+  const planner = planners.get(id) ?? new Planner(table, minor);
+  planners.set(id, planner);
+  return planner;
+}
+
+/** Which zeros a server's JSON leaves out depends on its version. One that does not tell it is taken to be recent. */
+export async function plannerFor(client: Client, group: string, signal: AbortSignal): Promise<Planner> {
+  const [minor] = await Promise.all([client.discovery.minorVersion({ signal }), TABLES.get(group || "core")?.()]);
+  return loadPlanner(group, minor ?? Infinity);
+}
+
+/** Reads the body of a refusal. */
+export async function readStatus(body: Buffer): Promise<Status> {
+  const noCache = { hasSimilar: false, similar: () => undefined };
+  const decoder = new ObjectDecoder(await loadPlanner("meta.k8s.io", Infinity), new Shape({}), noCache);
+  return decoder.over([body], () => {
+    const { kind, length } = decoder.envelope(decoder.end);
+    if (kind !== "Status" || decoder.at + length > decoder.end) throw malformed();
+    return decoder.status(decoder.at + length);
+  });
+}

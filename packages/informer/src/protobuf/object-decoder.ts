@@ -1,0 +1,106 @@
+import type { KubeObject, Status } from "@kubeloom/client";
+import { PARTIAL, type JsonObject } from "@kubeloom/client/internal";
+import type { Shape } from "../list-watch/shape.ts";
+import { maskOf } from "../select/mask.ts";
+import type { Similar } from "../source.ts";
+import { Decoder } from "./decoder.ts";
+import type { Message, Planner } from "./plan.ts";
+import { malformed } from "./reader.ts";
+
+/** Begins every envelope: "k8s" and a zero. */
+const MAGIC = 0x6b387300;
+
+const META = "meta.k8s.io/v1";
+const LIST_METADATA = maskOf(["resourceVersion", "continue", "remainingItemCount"], false);
+const BOOKMARK = maskOf(["metadata.resourceVersion", "metadata.annotations"], false);
+
+/** The wrapping that names the type of a response, or of a watch event's object. */
+export interface Envelope {
+  readonly apiVersion: string;
+  readonly kind: string;
+  /** How long the content is, which begins at the decoder's position. */
+  readonly length: number;
+}
+
+/** Decodes Kubernetes objects: finds the plan and the template for each. */
+export class ObjectDecoder extends Decoder {
+  readonly #planner: Planner;
+  readonly #shape: Shape;
+  readonly #cache: Similar;
+  readonly #plans = new Map<string, Message>();
+
+  constructor(planner: Planner, shape: Shape, cache: Similar) {
+    super();
+    this.#planner = planner;
+    this.#shape = shape;
+    this.#cache = cache;
+  }
+
+  /** Reads up to the content, which need not have come yet. */
+  envelope(limit: number): Envelope {
+    if (this.at + 4 > limit || this.bytes.readUInt32BE(this.at) !== MAGIC) throw malformed();
+    this.at += 4;
+    const typeEnd = this.seek(1, limit) ?? this.at;
+    const apiVersion = this.#text(1, typeEnd);
+    const kind = this.#text(2, typeEnd);
+    this.at = typeEnd;
+    const contentEnd = this.seek(2, Infinity) ?? this.at;
+    if (!kind || this.at > limit) throw malformed();
+    return { apiVersion, kind, length: contentEnd - this.at };
+  }
+
+  /** Reads the next string with this number. A search for a later one can follow. */
+  #text(number: number, limit: number): string {
+    const end = this.seek(number, limit);
+    return end === undefined ? "" : this.string(end);
+  }
+
+  planOf(apiVersion: string, kind: string): Message {
+    return this.#plan(`${apiVersion}.${kind}`, (name) => {
+      const { mask, marker } = this.#shape;
+      const plan = this.#planner.plan(name, mask, { kind, apiVersion });
+      if (marker) {
+        plan.names.push(PARTIAL);
+        plan.defaults.push(marker);
+      }
+      return plan;
+    });
+  }
+
+  #plan(id: string, make: (id: string) => Message): Message {
+    const plan = this.#plans.get(id) ?? make(id);
+    this.#plans.set(id, plan);
+    return plan;
+  }
+
+  object(plan: Message, to: number): KubeObject {
+    return this.message(plan, to, this.#cache.hasSimilar ? this.#cachedTwin(to) : undefined);
+  }
+
+  /** Looks ahead for the object's name, and asks the cache for its last version or a sibling. */
+  #cachedTwin(to: number): JsonObject | undefined {
+    const start = this.at;
+    const end = this.seek(1, to) ?? this.at;
+    const name = this.#text(1, end);
+    const generateName = this.#text(2, end);
+    const namespace = this.#text(3, end);
+    this.at = start;
+    return name ? (this.#cache.similar({ name, namespace, generateName }) as JsonObject | undefined) : undefined;
+  }
+
+  listMetadata(to: number): JsonObject {
+    const plan = this.#plan("list", () => this.#planner.plan(`${META}.ListMeta`, LIST_METADATA));
+    return this.message(plan, to, undefined);
+  }
+
+  /** A bookmark is an object of the watched kind, with nothing in it but some metadata. */
+  bookmark(to: number): KubeObject {
+    const plan = this.#plan("bookmark", () => this.#planner.plan(`${META}.PartialObjectMetadata`, BOOKMARK));
+    return this.message(plan, to, undefined);
+  }
+
+  status(to: number): Status {
+    const plan = this.#plan("status", () => this.#planner.plan(`${META}.Status`, undefined, { kind: "Status" }));
+    return this.message(plan, to, undefined);
+  }
+}
