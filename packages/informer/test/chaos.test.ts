@@ -7,7 +7,7 @@ import { isList, isSnapshot, isStreamingList, isWatch, useCluster } from "./supp
 const FAULTS = Number(process.env.CHAOS_FAULTS ?? 40);
 const SEED = Number(process.env.CHAOS_SEED ?? 1);
 
-const setUp = useCluster({ watchCache: false });
+const setUp = useCluster();
 
 test(
   `after ${FAULTS} random faults amid random writes, every picture equals the server`,
@@ -19,7 +19,7 @@ test(
     const broken: string[] = [];
     const pictures: { informer; seen: Map<string, unknown> }[] = [];
 
-    const informers = [{}, { streamingList: false, pageSize: 4, managedFields: "drop" }].map(
+    const informers = [{}, { streamingList: true }, { protobuf: false, pageSize: 4, managedFields: "drop" }].map(
       (options) =>
         follow({ ...options, streamingStallMs: 300, onError() {}, indexes: { value: ({ data }) => [data.value] } })
           .informer,
@@ -69,6 +69,8 @@ test(
         await writes(3);
         await cluster.etcd.compact();
         proxy.heal();
+        // The watch cache outlives a compaction.
+        relist();
       },
       cutEvent: () => atNextWatch((exchange) => exchange.forward({ resetAfterBytes: 1 + Math.floor(random() * 900) })),
       overload: () =>

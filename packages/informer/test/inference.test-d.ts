@@ -53,3 +53,29 @@ pod.spec!.nodeName = "n2";
 const draft = edit(pod);
 draft.spec!.containers.push({ name: "sidecar" });
 await client.resource(Pod).update(draft);
+
+// `select` narrows the type, and takes only paths that exist.
+const placed = createInformer(client, Pod, {
+  select: ["spec.nodeName", "spec.containers[].image", "metadata.labels.app.kubernetes.io/name", "status.conditions"],
+  indexes: { node: ({ spec }) => [spec?.nodeName ?? ""] },
+});
+const selected = placed.byIndex("node", "n1")[0]!;
+expectTypeOf(selected.spec!.containers[0]!.image).toEqualTypeOf<string | undefined>();
+expectTypeOf(selected.metadata?.uid).toEqualTypeOf<string | undefined>();
+expectTypeOf(selected.metadata?.labels?.app).toEqualTypeOf<string | undefined>();
+expectTypeOf(selected.status!.conditions![0]!.type).toEqualTypeOf<string>();
+expectTypeOf<keyof NonNullable<typeof selected.spec>>().toEqualTypeOf<"nodeName" | "containers">();
+expectTypeOf(selected.spec!.containers[0]!).not.toHaveProperty("name");
+expectTypeOf(selected.metadata!).not.toHaveProperty("annotations");
+// @ts-expect-error There is no such field.
+createInformer(client, Pod, { select: ["spec.nodeName", "spec.nodename"] });
+// @ts-expect-error A list is entered with [].
+createInformer(client, Pod, { select: ["spec.containers.image"] });
+// @ts-expect-error This is no list.
+createInformer(client, Pod, { select: ["spec.nodeName[]"] });
+// @ts-expect-error There is no such field.
+createInformer(client, Pod, { select: ["spek.nodeName"] });
+createInformer(client, { apiVersion: "example.com/v1", kind: "Widget" }, { select: ["spec.parts[].id"] });
+new InformerPool(client).configure(Pod, { select: ["status.phase"] });
+// @ts-expect-error There is no such field.
+new InformerPool(client).configure(Pod, { select: ["status.phaze"] });

@@ -210,7 +210,7 @@ test.each([
 test("a 429 on a streaming list is waited out, and not answered with a heavier list", async () => {
   const { proxy, follow } = await setUp();
   proxy.intercept(isStreamingList, (exchange) => exchange.fail(429), { times: 2 });
-  await follow().informer.ready();
+  await follow({ streamingList: true }).informer.ready();
   expect([proxy.requests.filter(isStreamingList).length, proxy.requests.filter(isList).length]).toEqual([3, 0]);
 });
 

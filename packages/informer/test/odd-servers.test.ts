@@ -4,7 +4,11 @@ import { createInformer, InformerPool } from "../src/index.ts";
 import { ConfigMap, isList, isSnapshot, isWatch, useCluster } from "./support.ts";
 
 const setUp = useCluster();
-const rewriting = (change) => (exchange) => exchange.forward({ rewrite: (chunk) => change(String(chunk)) });
+/** As a proxy that answers in JSON, whatever it is asked for. */
+const rewriting = (change) => (exchange) => {
+  exchange.headers.accept = "application/json";
+  exchange.forward({ rewrite: (chunk) => change(String(chunk)) });
+};
 const quiet = { onError() {}, streamingList: false };
 
 describe("an object with no name", () => {

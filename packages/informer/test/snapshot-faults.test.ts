@@ -12,6 +12,7 @@ function expire(proxy) {
 
 describe.each([
   ["streaming", { streamingList: true }],
+  ["JSON", { streamingList: false, pageSize: 2, protobuf: false }],
   ["paged", { streamingList: false, pageSize: 2 }],
 ])("with a %s list", (_, options) => {
   test("the first read is consistent, and objects are whole and frozen", async () => {
@@ -133,7 +134,7 @@ test.each([
   const { proxy, create, follow } = await setUp();
   await create("a");
   proxy.intercept(isStreamingList, handle);
-  const { informer, sees, states } = follow({ streamingStallMs: 400 });
+  const { informer, sees, states } = follow({ streamingList: true, streamingStallMs: 400 });
   await informer.ready();
   await create("b");
   await sees("add a=1", "add b=1");
