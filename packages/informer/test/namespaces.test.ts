@@ -85,11 +85,12 @@ test("a status listener may change the set, and one that rejects harms nothing",
   const pool = open(client, { namespaces: [namespace], onError: (error) => errors.push(error.message) });
   const lease = pool.lease(ConfigMap);
   await lease.ready();
-  const stop = lease.onStatus(() => {
+  const narrowAndFail: (status) => unknown = () => {
     stop();
     pool.setNamespaces([namespace]);
     return Promise.reject(new Error("A broken listener"));
-  });
+  };
+  const stop = lease.onStatus(narrowAndFail);
   pool.setNamespaces([namespace, ...others]);
   expect(pool.informers.map(({ description }) => description)).toEqual([`v1 ConfigMap (namespace ${namespace})`]);
   await expect.poll(() => errors).toEqual(["A status listener threw."]);

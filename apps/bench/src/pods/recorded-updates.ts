@@ -1,11 +1,12 @@
 import { createSecureServer, type Http2ServerRequest, type Http2ServerResponse } from "node:http2";
 import { join } from "node:path";
-import { connect, type ByteStream, type KubeObject } from "@kubeloom/client";
+import { connect, type ByteStream, type KubeObject, type QueryParameters } from "@kubeloom/client";
 import { inParallel, listenOnLoopback, writeKubeconfig, type TestCluster } from "@kubeloom/testing";
 import type { Replay } from "./replay-server.ts";
 
 const ENCODINGS = ["application/vnd.kubernetes.protobuf", "application/json"];
 const PATH = "/api/v1/pods";
+const ROUND = 2000;
 
 interface Recorded {
   readonly contentType: string;
@@ -17,48 +18,51 @@ interface Recording {
   readonly watch: Recorded;
 }
 
-/** Reads to the end, or until `lastWord` has come and the stream has paused. */
-async function record(stream: ByteStream, lastWord?: string): Promise<Recorded> {
+async function record(stream: ByteStream): Promise<Recorded> {
   const all: Buffer[] = [];
-  for (let chunks = await stream.read(); chunks; chunks = await stream.read({ maxWaitMs: 500 })) {
-    all.push(...chunks);
-    if (lastWord && chunks.length === 0 && Buffer.concat(all.slice(-50)).includes(lastWord)) break;
-  }
-  stream.close();
+  for (let chunks = await stream.read(); chunks; chunks = await stream.read()) all.push(...chunks);
   return { contentType: stream.headers["content-type"]!, bytes: Buffer.concat(all) };
 }
 
-/** Changes the status of one pod after another, as a kubelet does at a restart, and then deletes one. */
-async function update(cluster: TestCluster, pods: readonly KubeObject[], count: number): Promise<void> {
-  const pathOf = ({ metadata }: KubeObject): string =>
-    `/api/v1/namespaces/${metadata?.namespace}/pods/${metadata?.name}`;
-  await inParallel(Array(count).keys(), (step) => {
-    // A prime step, so that one pod's neighbour is not the next to change.
-    const pod = pods[(step * 7919) % pods.length]!;
-    const { conditions, containerStatuses } = (pod as { status: Record<string, { type?: string }[]> }).status;
-    const lastTransitionTime = new Date(1.8e12 + step * 1000);
-    const status = {
-      conditions: conditions!.map((each) => (each.type === "Ready" ? { ...each, lastTransitionTime } : each)),
-      containerStatuses: containerStatuses!.map((each) => ({ ...each, restartCount: 2 + step })),
-    };
-    return cluster.request("PATCH", `${pathOf(pod)}/status?fieldManager=kubelet`, { status });
-  });
-  await cluster.request("DELETE", `${pathOf(pods[0]!)}?gracePeriodSeconds=0`);
+function pathOf({ metadata }: KubeObject): string {
+  return `/api/v1/namespaces/${metadata?.namespace}/pods/${metadata?.name}`;
+}
+
+/** Changes a pod's status as a kubelet does at a restart. */
+function update(cluster: TestCluster, pods: readonly KubeObject[], step: number): Promise<unknown> {
+  // A prime step, so that one pod's neighbour is not the next to change.
+  const pod = pods[(step * 7919) % pods.length]!;
+  const { conditions, containerStatuses } = (pod as { status: Record<string, { type?: string }[]> }).status;
+  const lastTransitionTime = new Date(1.8e12 + step * 1000);
+  const status = {
+    conditions: conditions!.map((each) => (each.type === "Ready" ? { ...each, lastTransitionTime } : each)),
+    containerStatuses: containerStatuses!.map((each) => ({ ...each, restartCount: 2 + step })),
+  };
+  return cluster.request("PATCH", `${pathOf(pod)}/status?fieldManager=kubelet`, { status });
 }
 
 /** What the real server sends, in each encoding: a list of its pods, and a watch of `count` updates and a delete. */
 async function recordUpdates(cluster: TestCluster, count: number): Promise<Recording[]> {
   const client = await connect({ kubeconfig: cluster.kubeconfig });
-  const { items, metadata } = await cluster.request<KubeObject & { items: KubeObject[] }>("GET", PATH);
-  const query = { watch: true, resourceVersion: metadata?.resourceVersion };
-  const lists = await Promise.all(ENCODINGS.map(async (accept) => record(await client.stream(PATH, { accept }))));
-  const streams = await Promise.all(ENCODINGS.map((accept) => client.stream(PATH, { accept, query })));
-  const [watches] = await Promise.all([
-    Promise.all(streams.map((stream) => record(stream, "DELETED"))),
-    update(cluster, items, count),
-  ]);
+  const recordEach = (query: QueryParameters): Promise<Recorded[]> =>
+    Promise.all(ENCODINGS.map(async (accept) => record(await client.stream(PATH, { accept, query }))));
+  const { items } = await cluster.request<{ items: KubeObject[] }>("GET", PATH);
+  const lists = await recordEach({});
+  const rounds: Recorded[][] = [];
+  // The server drops a watcher that falls behind for a moment, so each round is read afterwards, from its history.
+  for (let from = 0; from < count; from += ROUND) {
+    const { metadata } = await cluster.request<KubeObject>("GET", `${PATH}?limit=1`);
+    await inParallel(Array(Math.min(ROUND, count - from)).keys(), (at) => update(cluster, items, from + at));
+    if (from + ROUND >= count) await cluster.request("DELETE", `${pathOf(items[0]!)}?gracePeriodSeconds=0`);
+    rounds.push(await recordEach({ watch: true, resourceVersion: metadata?.resourceVersion, timeoutSeconds: 2 }));
+  }
   await client.close();
-  return lists.map((list, at) => ({ list, watch: watches[at]! }));
+  return lists.map((list, at) => {
+    const bytes = Buffer.concat(rounds.map((round) => round[at]!.bytes));
+    const events = bytes.toString("latin1").match(/MODIFIED|DELETED/g)?.length;
+    if (events !== count + 1) throw new Error(`The recording has ${events} events instead of ${count + 1}.`);
+    return { list, watch: { contentType: rounds[0]![at]!.contentType, bytes } };
+  });
 }
 
 /**
