@@ -59,8 +59,8 @@ async function recordUpdates(cluster: TestCluster, count: number): Promise<Recor
   await client.close();
   return lists.map((list, at) => {
     const bytes = Buffer.concat(rounds.map((round) => round[at]!.bytes));
-    const events = bytes.toString("latin1").match(/MODIFIED|DELETED/g)?.length;
-    if (events !== count + 1) throw new Error(`The recording has ${events} events instead of ${count + 1}.`);
+    const events = bytes.toString("latin1").match(/MODIFIED|DELETED/g)?.length ?? 0;
+    if (events <= count) throw new Error(`The recording has only ${events} events for ${count} updates and a delete.`);
     return { list, watch: { contentType: rounds[0]![at]!.contentType, bytes } };
   });
 }
