@@ -1,4 +1,4 @@
-import { hasCode, KubeError } from "./errors.ts";
+import { ApiError, hasCode, KubeError } from "./errors.ts";
 import { checkResourceName, describeKind, type ResourceName } from "./kind.ts";
 import { apiPath, type ResolvedName } from "./paths.ts";
 import { SharedWork } from "./shared-work.ts";
@@ -151,11 +151,14 @@ export class Discovery {
   }
 
   async #askVersion(signal: AbortSignal): Promise<number | undefined> {
-    const version = await this.#get<{ minor?: string } | null>("/version", { signal, retry: false }).catch(
-      (error: unknown) => {
-        if (!hasCode(error, "FORBIDDEN", "NOT_FOUND", "BAD_RESPONSE")) throw error;
-      },
-    );
+    let version;
+    try {
+      version = await this.#get<{ minor?: string } | null>("/version", { signal, retry: false });
+    } catch (error) {
+      // A gateway may pass on resources and nothing else.
+      if (!(error instanceof ApiError) && !hasCode(error, "BAD_RESPONSE")) throw error;
+      if (!hasCode(error, "FORBIDDEN", "NOT_FOUND")) return undefined;
+    }
     // Some providers add a "+".
     this.#version = { minor: Number.parseInt(version?.minor ?? "") || undefined, at: performance.now() };
     return this.#version.minor;

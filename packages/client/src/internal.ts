@@ -10,7 +10,7 @@ export { LineBuffer, MAX_OBJECT_BYTES, objectTooLarge } from "./lines.ts";
 export { nextPageToken } from "./paging.ts";
 export { collectionPath, describeAction } from "./paths.ts";
 export { onceEach } from "./transport/warnings.ts";
-export { holdsField, isPartial, isSelected, PARTIAL } from "./wire.ts";
+export { holdsField, holdsLabel, holdsSomeOf, isPartial, isSelected, PARTIAL, requireField } from "./wire.ts";
 export { observeWrites, tellObserver, type WriteObserver } from "./writes.ts";
 export { parseYaml, type YamlDocument } from "./yaml.ts";
 export { CLIENT_OPTIONS } from "./client.ts";

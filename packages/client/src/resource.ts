@@ -14,7 +14,7 @@ import type * as Options from "./resource-options.ts";
 import type { ObjectRef } from "./resource-options.ts";
 import { retryOnConflict } from "./retry-on-conflict.ts";
 import { refuseIgnoredStatus, requireSubresource } from "./subresources.ts";
-import { edit, isPartial, type Editable, type KubeObject, type WithWireNames } from "./wire.ts";
+import { edit, refusePartial, type Editable, type KubeObject, type WithWireNames } from "./wire.ts";
 import type { ResourceWrite } from "./writes.ts";
 
 const PAGE_SIZE = 500;
@@ -209,6 +209,7 @@ export class Resource<T extends KubeObject> {
     const target = await this.#target(ref, options);
     const contentType = PATCH_TYPES[options.type ?? (Array.isArray(patch) ? "json" : "merge")];
     if (!contentType) throw new TypeError(`A patch's type is one of ${Object.keys(PATCH_TYPES).join(", ")}.`);
+    refusePartial(patch);
     if (statusOf(patch) !== undefined) await this.#refuseLostStatus(options);
     return this.#write({ name: "patch", method: "PATCH", contentType }, target, patch, options);
   }
@@ -261,9 +262,7 @@ export class Resource<T extends KubeObject> {
   }
 
   #typed(object: KubeObject, { type }: Target, { subresource }: Options.GetOptions): KubeObject {
-    if (isPartial(object)) {
-      throw new KubeError("BAD_REQUEST", "A metadata-only or trimmed object cannot be written whole. Use patch().");
-    }
+    refusePartial(object);
     return subresource && subresource !== "status"
       ? object
       : { apiVersion: type.apiVersion, kind: type.kind, ...object };

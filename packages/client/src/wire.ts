@@ -1,3 +1,5 @@
+import { KubeError } from "./errors.ts";
+
 /** The fields that client-node's models rename, with their names on the wire. */
 interface WireNames {
   _continue: "continue";
@@ -99,6 +101,15 @@ export function isPartial(object: KubeObject): boolean {
   return PARTIAL in object || object.kind === "PartialObjectMetadata";
 }
 
+/** As the body of a write, a partial object would erase what it lacks. */
+export function refusePartial(body: object): void {
+  if (typeof body !== "object" || body === null || !isPartial(body)) return;
+  throw new KubeError(
+    "BAD_REQUEST",
+    "A metadata-only or trimmed object cannot be written whole. Use modify(), or patch() with only what changes.",
+  );
+}
+
 function selectionOf(object: KubeObject): readonly string[] | undefined {
   return (object as { [PARTIAL]?: { select?: readonly string[] } })[PARTIAL]?.select;
 }
@@ -111,6 +122,22 @@ export function isSelected(object: KubeObject): boolean {
 /** False if a `select` has left this field out, so that its absence says nothing. */
 export function holdsField(object: KubeObject, path: string): boolean {
   return selectionOf(object)?.some((kept) => path === kept || path.startsWith(`${kept}.`)) ?? true;
+}
+
+/** The same for one label, whose key may have dots in it. */
+export function holdsLabel(object: KubeObject, key: string): boolean {
+  return holdsField(object, "metadata.labels") || selectionOf(object)!.includes(`metadata.labels.${key}`);
+}
+
+/** False if a `select` has left out this field and all that lies below it. */
+export function holdsSomeOf(object: KubeObject, path: string): boolean {
+  return holdsField(object, path) || selectionOf(object)!.some((kept) => kept.startsWith(`${path}.`));
+}
+
+/** Throws rather than let a field that was not selected pass for an empty one. */
+export function requireField(object: KubeObject, path: string, holds = holdsField): void {
+  if (!holds(object, path))
+    throw new TypeError(`This needs "${path}" of ${object.kind ?? "the object"}. Add it to the kind's \`select\`.`);
 }
 
 /** An object's real type, also if it is metadata only. */

@@ -1,5 +1,5 @@
 import { KubeError, type Kind, type KubeObject, type Unstructured, type Write } from "@kubeloom/client";
-import { describeKind, onAbort } from "@kubeloom/client/internal";
+import { describeKind, onAbort, requireField } from "@kubeloom/client/internal";
 import { checkOptions } from "@kubeloom/indexer/internal";
 import { InformerPool } from "@kubeloom/informer";
 import type { Feed, InformerEvent, InformerStatus, Reader, ReadyOptions } from "@kubeloom/informer";
@@ -172,6 +172,8 @@ export class Controller<T extends KubeObject = Unstructured> implements AsyncDis
     const owners = this.#owners;
     if (!owners)
       throw new TypeError(`Controller "${this.name}" has no \`for\`, so nothing can own. Set it, or use watch().`);
+    const sample = isFeed(children) ? undefined : this.pool?.registry.sampleOf(children);
+    if (sample) requireField(sample, "metadata.ownerReferences");
     return this.watch(
       children,
       (child, { cluster }) => owners.keysOf(child, cluster, options.anyOwner === true),

@@ -1,4 +1,5 @@
 import type { KubeObject } from "@kubeloom/client";
+import { holdsSomeOf, requireField } from "@kubeloom/client/internal";
 import type { InformerEvent } from "@kubeloom/informer";
 
 /** Whether an event is worth a reconcile. */
@@ -19,9 +20,16 @@ export const generationChanged: MetadataFilter = changed<KubeObject>(({ metadata
   metadata?.generation === undefined ? metadata : `${metadata.generation} ${metadata.deletionTimestamp}`,
 );
 
-export const labelsChanged: MetadataFilter = changed<KubeObject>((object) => object.metadata?.labels);
+function mapChanged(name: "labels" | "annotations"): MetadataFilter {
+  return changed<KubeObject>((object) => {
+    requireField(object, `metadata.${name}`, holdsSomeOf);
+    return object.metadata?.[name];
+  });
+}
 
-export const annotationsChanged: MetadataFilter = changed<KubeObject>((object) => object.metadata?.annotations);
+export const labelsChanged: MetadataFilter = mapChanged("labels");
+
+export const annotationsChanged: MetadataFilter = mapChanged("annotations");
 
 export function anyOf<T>(...filters: readonly Filter<T>[]): Filter<T> {
   return (event) => filters.some((filter) => filter(event));

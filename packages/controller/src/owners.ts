@@ -1,5 +1,5 @@
 import { typeOf, type KubeObject } from "@kubeloom/client";
-import { groupOf, holdsField } from "@kubeloom/client/internal";
+import { groupOf, requireField } from "@kubeloom/client/internal";
 import { joinClusterKey, joinKey } from "@kubeloom/indexer";
 import { controllerOf } from "./helpers/owner-references.ts";
 
@@ -30,8 +30,7 @@ export class Owners {
   }
 
   keysOf(child: KubeObject, cluster: string | undefined, anyOwner: boolean): string[] {
-    if (!holdsField(child, "metadata.ownerReferences"))
-      throw new TypeError('To find the owner of a child, its `select` must have "metadata.ownerReferences".');
+    requireField(child, "metadata.ownerReferences");
     if (!this.#seen) return [];
     const references = anyOwner ? (child.metadata?.ownerReferences ?? []) : [controllerOf(child)];
     return references.flatMap((owner) => {

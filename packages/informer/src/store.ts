@@ -1,4 +1,4 @@
-import { edit, type Editable, type KubeObject, type ObjectMeta } from "@kubeloom/client";
+import type { Editable, KubeObject, ObjectMeta } from "@kubeloom/client";
 import { isSelected } from "@kubeloom/client/internal";
 import { Indexer, joinKey, objectKey } from "@kubeloom/indexer";
 import { deleteEvent, isSameObject } from "./backlog.ts";
@@ -6,6 +6,7 @@ import { share, shareFrozen } from "./json/share.ts";
 import type { Router } from "./router.ts";
 import { differOnlyInVersion } from "./select/selected.ts";
 import type { Similar } from "./source.ts";
+import { transformed } from "./transformed.ts";
 
 const MAX_REMEMBERED_WORKLOADS = 4096;
 
@@ -89,8 +90,7 @@ export class Store<In extends KubeObject, T extends KubeObject> implements Simil
   #prepare(object: In, frozen: boolean, previous: T | undefined): T {
     const { transform } = this.#options;
     if (frozen && !transform) return shareFrozen(object as KubeObject as T, previous);
-    const result = transform ? transform(edit(object)) : (object as KubeObject as T);
-    if (typeof result !== "object" || result === null) throw new TypeError("A transform must return the object.");
+    const result = transform ? transformed(object, transform) : (object as KubeObject as T);
     return share(result, previous ?? this.#sibling(object.metadata));
   }
 

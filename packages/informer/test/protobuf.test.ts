@@ -8,6 +8,7 @@ import { Shape } from "../src/list-watch/shape.ts";
 import { ProtobufList } from "../src/protobuf/list-body.ts";
 import { loadPlanner } from "../src/protobuf/load.ts";
 import { ObjectDecoder } from "../src/protobuf/object-decoder.ts";
+import { Window } from "../src/protobuf/window.ts";
 import { masked } from "../src/select/mask.ts";
 import { isList, isSnapshot, isWatch, useCluster } from "./support.ts";
 
@@ -79,19 +80,20 @@ test("a refusal in protobuf keeps its message, as an answer and as an event", as
   await expect.poll(() => errors).toMatchObject([{ code: "GONE", message: expect.stringContaining("too old") }]);
 });
 
-test("a server that does not tell its version is still read", async () => {
+test.for([403, 503])("a server that answers %i for its version is read in JSON", async (code) => {
   const { proxy, create, follow } = await setUp();
   await create("a");
   proxy.intercept(
     ({ path }) => path === "/version",
-    (exchange) => exchange.fail(403),
+    (exchange) => exchange.fail(code),
   );
   await follow().sees("add a=1");
+  expect(proxy.requests.filter(isList).map(asksForProtobuf)).toEqual([true, false]);
 });
 
 test("text that is cut inside a character reads as it does in JSON", async () => {
   const { client, proxy, namespace, create, follow } = await setUp();
-  await create("a", "<xxx>");
+  await create("a", "é<xxx>😀");
   const path = `/api/v1/namespaces/${namespace}/configmaps/a`;
   const [stored] = await (await client.stream(path, { accept: PROTOBUF })).read({ minBytes: 1e6 });
   // A JSON body could not carry these bytes.
@@ -103,7 +105,7 @@ test("text that is cut inside a character reads as it does in JSON", async () =>
     ).end(body),
   );
   const { data } = await client.request(path);
-  expect(data.value).toBe("<\ufffd\ufffd\ufffd>");
+  expect(data.value).toBe("é<\ufffd\ufffd\ufffd>😀");
   await follow().sees(`add a=${data.value}`);
 });
 
@@ -171,6 +173,11 @@ describe("lists of pods", () => {
     const int = (below) => Math.floor(random() * below);
     const expected = read(bytes);
     const outcomes = new Set();
+    // What lies past the input must not be read as more of it, and zeros would do as fields without end.
+    for (let length = 0; length < 80; length++) {
+      Window.of([Buffer.alloc(3 << 20)]).bytes.fill(0);
+      expect(() => read(bytes.subarray(0, length))).toThrow(KubeError);
+    }
     for (let round = 0; round < 1500; round++) {
       if (round % 10 === 0) expect(() => read(bytes.subarray(0, int(bytes.length - 4)))).toThrow(KubeError);
       const damaged = Buffer.from(bytes);

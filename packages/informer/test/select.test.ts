@@ -8,7 +8,7 @@ const IDENTITY = ["name", "namespace", "resourceVersion", "uid"];
 describe.for([{}, { protobuf: false }, { streamingList: true }])("with %j", (options) => {
   test("only what is selected is kept, and only a change in that is an event", async () => {
     const { client, namespace, create, update, remove, follow } = await setUp();
-    await create("a", "1", { "app.kubernetes.io/name": "web", tier: "front" });
+    await create("a", "1", { "app.kubernetes.io/name": "web", app: "web", tier: "front" });
     const select = ["data.value", "metadata.labels.app.kubernetes.io/name"];
     const { informer, sees } = follow({ ...options, select });
     await informer.ready();
@@ -16,6 +16,7 @@ describe.for([{}, { protobuf: false }, { streamingList: true }])("with %j", (opt
     expect(Object.keys(first.metadata).sort()).toEqual(["labels", ...IDENTITY]);
     expect(first.metadata.labels).toEqual({ "app.kubernetes.io/name": "web" });
     await expect(client.resource(ConfigMap).update(structuredClone(first))).rejects.toThrow("cannot be written whole");
+    await expect(client.resource(ConfigMap).patch(first, { ...first })).rejects.toThrow("cannot be written whole");
     expect(informer.list({ labelSelector: "app.kubernetes.io/name=web" })).toEqual([first]);
     expect(() => informer.list({ labelSelector: "!tier" })).toThrow(/needs metadata.labels.tier/);
 
@@ -54,6 +55,24 @@ test("a pool's reads show its writes, also those outside the selection and those
   expect((await pool.get(ConfigMap, key)).metadata.deletionTimestamp).toBeDefined();
   await maps.patch(key, { metadata: { finalizers: null } });
   expect(await pool.get(ConfigMap, key)).toBeUndefined();
+});
+
+test("one label does not stand for another that begins with its key", async () => {
+  const { create, follow } = await setUp();
+  await create("a", "1", { app: "web", "app.kubernetes.io/name": "web" });
+  const { informer } = follow({ select: ["metadata.labels.app"] });
+  await informer.ready();
+  expect(() => informer.list({ labelSelector: "app.kubernetes.io/name=web" })).toThrow(/not in the cache's `select`/);
+});
+
+test("what a transform builds of a selection is still not whole, and can be queried by its new fields", async () => {
+  const { client, create, follow } = await setUp();
+  await create("a");
+  const { informer } = follow({ select: ["data"], transform: ({ metadata, data }) => ({ metadata, n: data.value }) });
+  await informer.ready();
+  const [found] = informer.list({ fieldSelector: "n=1" });
+  await expect(client.resource(ConfigMap).update(found)).rejects.toThrow("cannot be written whole");
+  expect(() => informer.list({ fieldSelector: "immutable=true" })).toThrow(/needs immutable/);
 });
 
 test("a malformed selection is refused at once", async () => {

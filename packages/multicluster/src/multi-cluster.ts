@@ -23,12 +23,12 @@ function kindName(type: ResourceName): KindName {
 }
 
 /** A resource may be any description of a kind, with further fields. These ones would seem to narrow it. */
-function checkNoSelectors(resource: WantedResource): void {
+function checkNoSelectors(resource: ResourceName): void {
   const given = ["namespaces", "labelSelector", "fieldSelector"].find((name) => name in resource);
   if (given) throw new TypeError(`A resource has no "${given}". It takes one \`namespace\`; list it once for each.`);
 }
 
-function byKind(resources: Iterable<WantedResource>): Wanted {
+function byKind(resources: Iterable<ResourceName & Pick<WantedResource, "namespace">>): Wanted {
   const wanted = new Map<string, { type: KindName; namespaces: Set<string> }>();
   for (const resource of resources) {
     const type = kindName(resource);

@@ -1,4 +1,4 @@
-import type { ApiResource, ClientConfig, ClientOptions, ErrorHandler } from "@kubeloom/client";
+import type { ApiResource, ClientConfig, ClientOptions, ErrorHandler, ResourceName } from "@kubeloom/client";
 import type { InformerStatus, ListWatchTuning } from "@kubeloom/informer";
 
 export interface KindName {
@@ -15,7 +15,7 @@ export interface ClusterSpec {
   /** How to reach the cluster, or why it cannot be. With an error it holds nothing, and is listed among failures. */
   readonly config: ClientConfig | Error;
   /** Exactly what to watch there. Left out, it is every kind that a subscription or a read has named. */
-  readonly resources?: readonly WantedResource[] | undefined;
+  readonly resources?: readonly (WantedResource | (ResourceName & Pick<WantedResource, "namespace">))[] | undefined;
 }
 
 export interface ResourceStatus extends WantedResource, InformerStatus {

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { mkdir, readdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { kubernetesBinary } from "./binaries.ts";
@@ -9,6 +10,7 @@ const RECENT = "3.5.13";
 const DEBIAN_SOURCES = "/etc/apt/sources.list.d/debian.sources";
 const DEBIAN_KEYS = "/usr/share/keyrings/debian-archive-keyring.gpg";
 const DEBIAN_RELEASE = "trixie";
+const APT_TIMEOUT_MS = 60_000;
 
 export async function etcdVersion(binary: string): Promise<string> {
   const { stdout } = await run(binary, ["--version"]);
@@ -31,20 +33,23 @@ async function unpackFromDebian(directory: string): Promise<void> {
     `-oDir::State::Lists=${join(directory, "lists")}`,
     `-oDir::Cache=${join(directory, "cache")}`,
   ];
-  await run("apt-get", [...settings, "update"]);
-  await run("apt-get", [...settings, "download", "etcd-server"], { cwd: directory });
+  await run("apt-get", [...settings, "update"], { timeout: APT_TIMEOUT_MS });
+  await run("apt-get", [...settings, "download", "etcd-server"], { cwd: directory, timeout: APT_TIMEOUT_MS });
   const archive = (await readdir(directory)).find((name) => name.endsWith(".deb"))!;
   await run("dpkg-deb", ["--extract", archive, "."], { cwd: directory });
 }
 
 async function find(): Promise<string> {
   const bundled = await kubernetesBinary("etcd");
-  if (process.env.KUBEBUILDER_ASSETS || (await isRecent(bundled))) return bundled;
+  if (process.env.KUBEBUILDER_ASSETS || !existsSync(DEBIAN_SOURCES) || (await isRecent(bundled))) return bundled;
   try {
     const debian = join(await cached(`etcd-${DEBIAN_RELEASE}`, unpackFromDebian), "usr/bin/etcd");
     return (await isRecent(debian)) ? debian : bundled;
-  } catch {
-    // This is not Debian, or the mirror is out of reach.
+  } catch (error) {
+    const [reason] = (error as Error).message.split("\n");
+    console.error(
+      `kubeloom: using an old etcd, as Debian's is not to be had (${reason}). KUBELOOM_ETCD names another.`,
+    );
     return bundled;
   }
 }

@@ -1,3 +1,5 @@
+import { requireField } from "@kubeloom/client/internal";
+
 export interface Condition {
   readonly type: string;
   /** "True", "False" or "Unknown". */
@@ -42,6 +44,7 @@ export function setCondition(
   update: ConditionUpdate,
   about?: { readonly metadata?: { readonly generation?: number } },
 ): readonly Condition[] {
+  if (about && update.observedGeneration === undefined) requireField(about, "metadata.generation");
   const { type, reason, message = "", observedGeneration = about?.metadata?.generation } = update;
   const status = statusText(update.status);
   const old = findCondition(conditions, type);

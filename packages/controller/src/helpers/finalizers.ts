@@ -1,13 +1,12 @@
 import type { CallOptions, KubeObject } from "@kubeloom/client";
-import { holdsField } from "@kubeloom/client/internal";
+import { requireField } from "@kubeloom/client/internal";
 import { checkOptions } from "@kubeloom/indexer/internal";
 import { outcomeOf, type ReconcileResult } from "../reconcile.ts";
 import { guardedPatch, type Patchable } from "./guarded-patch.ts";
 
 export function hasFinalizer(object: KubeObject, finalizer: string): boolean {
   // A list made without them would replace the real one, and so remove the finalizers of others.
-  if (!holdsField(object, "metadata.finalizers"))
-    throw new TypeError('To work with finalizers, the kind\'s `select` must have "metadata.finalizers".');
+  requireField(object, "metadata.finalizers");
   return object.metadata?.finalizers?.includes(finalizer) ?? false;
 }
 

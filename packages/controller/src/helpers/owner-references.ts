@@ -1,4 +1,5 @@
 import { typeOf, type KubeObject, type OwnerReference } from "@kubeloom/client";
+import { requireField } from "@kubeloom/client/internal";
 
 /** A reference that makes `owner` the controller of a child, so that the child is deleted with it. */
 export function ownerReference(owner: KubeObject, { controller = true } = {}): OwnerReference {
@@ -13,10 +14,12 @@ export function ownerReference(owner: KubeObject, { controller = true } = {}): O
 }
 
 export function controllerOf(object: KubeObject): OwnerReference | undefined {
+  requireField(object, "metadata.ownerReferences");
   return object.metadata?.ownerReferences?.find((reference) => reference.controller);
 }
 
 export function isOwnedBy(object: KubeObject, owner: KubeObject): boolean {
+  requireField(object, "metadata.ownerReferences");
   return object.metadata?.ownerReferences?.some(({ uid }) => uid === owner.metadata?.uid) ?? false;
 }
 

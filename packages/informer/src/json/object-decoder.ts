@@ -29,7 +29,7 @@ export class ObjectDecoder extends Decoder {
     if (apiVersion) this.push("apiVersion", apiVersion);
     for (let more = this.#open(); more; more = this.more(CLOSE_OBJECT)) {
       const key = this.key();
-      const value = this.#kept(mask ? maskOfField(mask, key) : true, own(template, key), 1);
+      const value = this.#keptMember(mask ? maskOfField(mask, key) : true, own(template, key), 1);
       const isFilledIn = (key === "kind" && value === kind) || (key === "apiVersion" && value === apiVersion);
       if (value !== undefined && !isFilledIn) this.push(key, value);
     }
@@ -49,10 +49,16 @@ export class ObjectDecoder extends Decoder {
     return !this.take(CLOSE_OBJECT);
   }
 
-  /** What a mask keeps of the next value. Undefined if that is nothing. */
-  #kept(mask: Mask | boolean, template: unknown, depth: number): unknown {
+  /** What a mask keeps of the next member, as `maskedMember` has it. Undefined if that is nothing. */
+  #keptMember(mask: Mask | boolean, template: unknown, depth: number): unknown {
     if (mask === false) return this.skip();
-    if (mask === true || depth > MAX_RECURSION) return this.value(template, depth);
+    if (mask === true) return this.value(template, depth);
+    const value = this.#kept(mask, template, depth);
+    return typeof value === "object" ? value : undefined;
+  }
+
+  #kept(mask: Mask, template: unknown, depth: number): unknown {
+    if (depth > MAX_RECURSION) return this.value(template, depth);
     if (this.peek() === OPEN_OBJECT)
       return this.#keptMembers(mask, isObject(template) ? template : EMPTY_OBJECT, depth);
     if (!this.take(OPEN_ARRAY)) return this.value(template, depth);
@@ -64,8 +70,8 @@ export class ObjectDecoder extends Decoder {
     for (let more = this.#open(); more; more = this.more(CLOSE_OBJECT)) {
       const key = this.key();
       const inner = maskOfField(mask, key);
-      if (inner) this.push(key, this.#kept(inner, own(template, key), depth + 1));
-      else this.skip();
+      const value = this.#keptMember(inner, inner && own(template, key), depth + 1);
+      if (value !== undefined) this.push(key, value);
     }
     return this.finish(template, 0, from);
   }

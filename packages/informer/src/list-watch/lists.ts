@@ -10,6 +10,7 @@ import type { Requests } from "./requests.ts";
 
 /** With fewer objects left than this, it does not pay to give up the first page. */
 const LONG_LIST = 1000;
+const PAGES_ONLY_MS = 3_600_000;
 
 interface Page {
   readonly metadata: ListMetadata | undefined;
@@ -22,12 +23,12 @@ interface Page {
 export class Lists {
   readonly #sizes: PageSizes;
   readonly #puts: (objects: readonly KubeObject[]) => Batch;
-  #mayLeavePages: boolean;
+  #pagesOnlyUntil: number;
 
   constructor(pageSize: number | undefined, puts: (objects: readonly KubeObject[]) => Batch) {
     this.#sizes = new PageSizes(pageSize);
     this.#puts = puts;
-    this.#mayLeavePages = pageSize === undefined;
+    this.#pagesOnlyUntil = pageSize === undefined ? 0 : Infinity;
   }
 
   /** In pages, unless the first shows a long list that the server can send whole at less cost. */
@@ -44,12 +45,15 @@ export class Lists {
       }
       if (page.wasGivenUp) return yield* this.plain(requests);
       token = nextPageToken(page.metadata?.continue, token);
-      if (!token) return page.metadata?.resourceVersion || undefined;
+      if (!token) {
+        this.#sizes.succeeded();
+        return page.metadata?.resourceVersion || undefined;
+      }
       limit = this.#sizes.after(limit, page.bytes, performance.now() - began);
     }
   }
 
-  /** In one answer. If that fails, as at the server's time limit, later snapshots stay with pages. */
+  /** In one answer. If that fails, as at the server's time limit, snapshots stay with pages for a while. */
   async *plain(requests: Requests): Batches<string | undefined> {
     yield [{ type: "begin" }];
     try {
@@ -60,14 +64,15 @@ export class Lists {
         if (!token) return metadata?.resourceVersion || undefined;
       }
     } catch (error) {
-      if (!(error instanceof Unreadable)) this.#mayLeavePages = false;
+      const until = error instanceof Unreadable ? 0 : performance.now() + PAGES_ONLY_MS;
+      this.#pagesOnlyUntil = Math.max(this.#pagesOnlyUntil, until);
       throw error;
     }
   }
 
   async *#page(requests: Requests, limit: number | undefined, token: string | undefined): Batches<Page> {
     const { stream, body } = await requests.list(limit, token);
-    let mayGiveUp = this.#mayLeavePages && limit !== undefined && token === undefined;
+    let mayGiveUp = performance.now() >= this.#pagesOnlyUntil && limit !== undefined && token === undefined;
     let bytes = 0;
     try {
       for (let chunks: Buffer[] | undefined = []; chunks;) {

@@ -1,4 +1,5 @@
 const FIRST = 500;
+const FEWEST = 8;
 const MOST = 10_000;
 /** A page costs the server memory while it is sent, and must be sent within the server's time limit. */
 const PAGE_BYTES = 16 << 20;
@@ -25,6 +26,11 @@ export class PageSizes {
 
   /** A page that broke off after a long time may have met the server's limit, and would meet it again. */
   failedAfter(tookMs: number): void {
-    if (tookMs > PAGE_MS) this.#least = Math.ceil(this.#least / 4);
+    if (tookMs > PAGE_MS) this.#least = Math.max(FEWEST, Math.ceil(this.#least / 4));
+  }
+
+  /** The failures may have been an outage, which says nothing about sizes. */
+  succeeded(): void {
+    this.#least = FIRST;
   }
 }

@@ -1,4 +1,4 @@
-import { edit, type KubeObject, type ResourceName } from "@kubeloom/client";
+import type { KubeObject, ResourceName } from "@kubeloom/client";
 import { PARTIAL } from "@kubeloom/client/internal";
 import { splitKey } from "@kubeloom/indexer";
 import { matching } from "../indexes.ts";
@@ -6,6 +6,7 @@ import { share } from "../json/share.ts";
 import { Shape } from "../list-watch/shape.ts";
 import type { ListOptions, ReadOptions } from "../reader.ts";
 import { masked } from "../select/mask.ts";
+import { transformed } from "../transformed.ts";
 import type { Registry } from "./registry.ts";
 
 /** An object from the server, as the pool would cache it. What a transform takes out must not come back this way. */
@@ -14,10 +15,8 @@ function asCached(registry: Registry, type: ResourceName, object: KubeObject): K
   const { transform } = settings;
   const { mask, marker } = new Shape(settings);
   const kept = mask ? (masked(object, mask) as KubeObject) : object;
-  const draft = edit(marker ? { ...kept, [PARTIAL]: marker } : kept);
-  const result = transform ? transform(draft) : draft;
-  if (typeof result !== "object" || result === null) throw new TypeError("A transform must return the object.");
-  return share(result);
+  const marked = marker ? { ...kept, [PARTIAL]: marker } : kept;
+  return share(transform ? transformed(marked, transform) : marked);
 }
 
 export async function getFromServer(

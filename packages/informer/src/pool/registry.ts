@@ -1,7 +1,8 @@
 import { KubeError } from "@kubeloom/client";
-import type { Client, ErrorHandler, ResourceName, ResourceWrite, Write } from "@kubeloom/client";
-import { checkResourceName, describeKind, groupOf } from "@kubeloom/client/internal";
+import type { Client, ErrorHandler, KubeObject, ResourceName, ResourceWrite, Write } from "@kubeloom/client";
+import { checkResourceName, describeKind, groupOf, PARTIAL } from "@kubeloom/client/internal";
 import type { CheckedSelection } from "../list-watch/options.ts";
+import { Shape } from "../list-watch/shape.ts";
 import { addTo } from "../multimap.ts";
 import type { KindSettings, OwnSettings } from "./settings.ts";
 import { SharedInformer } from "./shared-informer.ts";
@@ -87,6 +88,11 @@ export class Registry {
       );
     }
     return { ...this.#options, ...own?.settings } as OwnSettings;
+  }
+
+  /** An empty object of a kind, which tells what the kind's `select` keeps. */
+  sampleOf(type: ResourceName): KubeObject {
+    return { kind: type.kind, [PARTIAL]: new Shape(this.settingsFor(type)).marker } as KubeObject;
   }
 
   /** The informer that runs for exactly this selection. */

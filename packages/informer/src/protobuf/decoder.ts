@@ -1,6 +1,6 @@
 import { isObject, type JsonObject } from "@kubeloom/client/internal";
 import { assemble, assembleArray, EMPTY_ARRAY, EMPTY_OBJECT, MAX_RECURSION, own } from "../json/frozen.ts";
-import { masked } from "../select/mask.ts";
+import { maskedMember } from "../select/mask.ts";
 import { EmbeddedJson } from "./embedded-json.ts";
 import { enterLastField, readIntOrString, readQuantity, readStrings, readText, readTime } from "./leaves.ts";
 import { STRING_TYPE, wireTypeOf, type Field, type Message } from "./plan.ts";
@@ -78,7 +78,7 @@ export class Decoder extends Reader {
       }
       const like = template === undefined ? undefined : template[field.name];
       let value = field.form === "one" ? this.#one(field, to, like) : this.#run(field, start, to, like);
-      if (field.mask) value = masked(value, field.mask);
+      if (field.mask) value = maskedMember(value, field.mask);
       if (value || !field.omitsZero) this.#stack[slots + field.slot] = value;
     }
     if (this.at !== to) throw malformed();
@@ -90,30 +90,37 @@ export class Decoder extends Reader {
     if (field.type === "bool") return this.varint() !== 0;
     const to = this.endOfValue(limit);
     if (field.type === "string") return this.string(to, template);
-    const from = this.at;
-    const window = this.#window!;
-    const hasModel = typeof template === "object" && template !== null;
-    let value = hasModel ? this.#decode(field, to, template) : window.recall(field.typeId, from, to);
-    if (value === undefined) {
-      const hash = window.missed;
-      value = this.#decode(field, to, undefined);
-      window.remember(hash, field.typeId, from, to, value);
-    }
+    const value = isContainer(template) ? this.#decode(field, to, template) : this.#recallOrDecode(field, to);
     this.at = to;
-    return value === template ? template : value;
+    return value;
+  }
+
+  #recallOrDecode(field: Field, to: number): unknown {
+    const window = this.#window!;
+    const from = this.at;
+    const hash = window.hashOf(field.typeId, from, to);
+    const known = window.recall(hash, field.typeId, from, to);
+    if (known !== undefined) return known;
+    const value = this.#decode(field, to, undefined);
+    window.remember(hash, field.typeId, from, to, value);
+    return value;
   }
 
   string(to: number, template?: unknown): string {
-    const from = this.at;
-    if (from === to) return "";
-    let text = typeof template === "string" && this.spells(template, to) ? template : undefined;
-    const window = this.#window!;
-    text ??= window.recall(STRING_TYPE, from, to) as string | undefined;
-    if (text === undefined) {
-      text = readText(this, to);
-      window.remember(window.missed, STRING_TYPE, from, to, text);
-    }
+    if (this.at === to) return "";
+    const text = typeof template === "string" && this.spells(template, to) ? template : this.#recallOrReadText(to);
     this.at = to;
+    return text;
+  }
+
+  #recallOrReadText(to: number): string {
+    const window = this.#window!;
+    const from = this.at;
+    const hash = window.hashOf(STRING_TYPE, from, to);
+    const known = window.recall(hash, STRING_TYPE, from, to);
+    if (known !== undefined) return known as string;
+    const text = readText(this, to);
+    window.remember(hash, STRING_TYPE, from, to, text);
     return text;
   }
 
@@ -142,18 +149,20 @@ export class Decoder extends Reader {
   #run(field: Field, from: number, limit: number, template: unknown): unknown {
     this.at = from;
     const to = this.#endOfRun(limit);
+    if (isContainer(template)) return this.#items(field, from, to, template);
     const window = this.#window!;
-    const hasModel = typeof template === "object" && template !== null;
-    const known = hasModel ? undefined : window.recall(field.id, from, to);
+    const hash = window.hashOf(field.id, from, to);
+    const known = window.recall(hash, field.id, from, to);
     if (known !== undefined) return known;
-    const hash = window.missed;
-    this.at = from;
-    const value =
-      field.form === "list"
-        ? this.#list(field, to, Array.isArray(template) ? template : EMPTY_ARRAY)
-        : this.#map(field, to, isObject(template) ? template : undefined);
-    if (!hasModel) window.remember(hash, field.id, from, to, value);
+    const value = this.#items(field, from, to, undefined);
+    window.remember(hash, field.id, from, to, value);
     return value;
+  }
+
+  #items(field: Field, from: number, to: number, template: unknown): unknown {
+    this.at = from;
+    if (field.form === "list") return this.#list(field, to, Array.isArray(template) ? template : EMPTY_ARRAY);
+    return this.#map(field, to, isObject(template) ? template : undefined);
   }
 
   #endOfRun(limit: number): number {
@@ -201,6 +210,10 @@ export class Decoder extends Reader {
     if (template !== undefined && hasPairs(template, this.#stack, base, top)) return template;
     return assemble(EMPTY_OBJECT, 0, this.#stack, base, top);
   }
+}
+
+function isContainer(value: unknown): value is object {
+  return typeof value === "object" && value !== null;
 }
 
 /** Whether an object has just these pairs, in this order. */

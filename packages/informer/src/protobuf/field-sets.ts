@@ -30,12 +30,12 @@ export class FieldSets {
       this.#at += 2;
       return EMPTY_OBJECT;
     }
-    const known = window.recallByStart(SET_TYPE, from, limit);
+    const hash = window.hashOfStart(SET_TYPE, from, limit);
+    const known = window.recallByStart(hash, SET_TYPE, from, limit);
     if (known !== undefined) {
-      this.#at += window.recalledLength;
+      this.#at += window.lengthOf(hash);
       return known as JsonObject;
     }
-    const hash = window.missed;
     let top = base;
     let hasRareKey = false;
     do {
@@ -64,11 +64,12 @@ export class FieldSets {
     const to = at + 1;
     if (to >= limit || bytes[from] !== QUOTE || bytes[to] !== COLON) return undefined;
     this.#at = to + 1;
-    const known = window.recall(KEY_TYPE, from, to);
+    const hash = window.hashOf(KEY_TYPE, from, to);
+    const known = window.recall(hash, KEY_TYPE, from, to);
     if (known !== undefined) return known as string;
     try {
       const key = parseJson<string>(bytes.toString("utf8", from, to), "A key");
-      window.remember(window.missed, KEY_TYPE, from, to, key);
+      window.remember(hash, KEY_TYPE, from, to, key);
       return key;
     } catch {
       return undefined;

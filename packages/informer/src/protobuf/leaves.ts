@@ -5,6 +5,13 @@ import { Unreadable } from "./unreadable.ts";
 // Each of these reads from the reader's position to `to`, and gives the value as the server's JSON has it.
 
 const REPLACEMENT = "\ufffd";
+/** The well-formed sequences of UTF-8 past ASCII, as in RFC 3629, with each byte as one character. */
+const SEQUENCES = [
+  /[\xc2-\xdf][\x80-\xbf]/,
+  /(?:\xe0[\xa0-\xbf]|\xed[\x80-\x9f]|[\xe1-\xec\xee\xef][\x80-\xbf])[\x80-\xbf]/,
+  /(?:\xf0[\x90-\xbf]|\xf4[\x80-\x8f]|[\xf1-\xf3][\x80-\xbf])[\x80-\xbf]{2}/,
+];
+const NON_ASCII = new RegExp(`(${SEQUENCES.map(({ source }) => source).join("|")})|[\\x80-\\xff]`, "g");
 /** The seconds at which the years 0 and 10000 begin. */
 const FIRST_SECOND = -62_167_219_200;
 const END_SECOND = 253_402_300_800;
@@ -16,18 +23,16 @@ const dates = new Map<number, string>();
 
 export function readText({ bytes, at }: Reader, to: number): string {
   const text = bytes.toString("utf8", at, to);
-  return text.includes(REPLACEMENT) ? replacingEachBadByte(bytes.subarray(at, to)) : text;
+  const isDamaged = text.includes(REPLACEMENT) && !isUtf8(bytes.subarray(at, to));
+  return isDamaged ? replacingEachBadByte(bytes.subarray(at, to)) : text;
 }
 
 /** A message that was cut inside a character is such text. Go replaces each stray byte, and Node a whole run. */
 function replacingEachBadByte(bytes: Buffer): string {
-  const characters: string[] = [];
-  for (let at = 0; at < bytes.length;) {
-    const length = [1, 2, 3, 4].find((each) => isUtf8(bytes.subarray(at, at + each)));
-    characters.push(length ? bytes.toString("utf8", at, at + length) : REPLACEMENT);
-    at += length ?? 1;
-  }
-  return characters.join("");
+  const repaired = bytes
+    .toString("latin1")
+    .replaceAll(NON_ASCII, (_, character?: string) => character ?? "\xef\xbf\xbd");
+  return Buffer.from(repaired, "latin1").toString();
 }
 
 /** Reads field `number` if it comes next. */

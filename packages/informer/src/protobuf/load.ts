@@ -24,10 +24,11 @@ export async function loadPlanner(group: string, minor: number): Promise<Planner
   return planner;
 }
 
-/** Which zeros a server's JSON leaves out depends on its version. One that does not tell it is taken to be recent. */
+/** Which zeros a server's JSON leaves out depends on its version. */
 export async function plannerFor(client: Client, group: string, signal: AbortSignal): Promise<Planner> {
   const [minor] = await Promise.all([client.discovery.minorVersion({ signal }), TABLES.get(group || "core")?.()]);
-  return loadPlanner(group, minor ?? Infinity);
+  if (minor === undefined) throw new Unreadable("no known version");
+  return loadPlanner(group, minor);
 }
 
 /** Reads the body of a refusal. */

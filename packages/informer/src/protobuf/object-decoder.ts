@@ -5,10 +5,11 @@ import { maskOf } from "../select/mask.ts";
 import type { Similar } from "../source.ts";
 import { Decoder } from "./decoder.ts";
 import type { Message, Planner } from "./plan.ts";
-import { malformed } from "./reader.ts";
+import { DELIMITED, malformed } from "./reader.ts";
 
 /** Begins every envelope: "k8s" and a zero. */
 const MAGIC = 0x6b387300;
+const CONTENT_TAG = 2 * 8 + DELIMITED;
 
 const META = "meta.k8s.io/v1";
 const LIST_METADATA = maskOf(["resourceVersion", "continue", "remainingItemCount"], false);
@@ -44,8 +45,9 @@ export class ObjectDecoder extends Decoder {
     const apiVersion = this.#text(1, typeEnd);
     const kind = this.#text(2, typeEnd);
     this.at = typeEnd;
-    const contentEnd = this.seek(2, Infinity) ?? this.at;
-    if (!kind || this.at > limit) throw malformed();
+    if (!kind || this.varint() !== CONTENT_TAG) throw malformed();
+    const contentEnd = this.endOfValue(Infinity);
+    if (this.at > limit) throw malformed();
     return { apiVersion, kind, length: contentEnd - this.at };
   }
 

@@ -43,10 +43,6 @@ export class Window {
   /** Where the latest input lies. */
   start = 0;
   end = 0;
-  /** The hash of the last span that `recall` did not find. */
-  missed = 0;
-  /** The length of the last span that was found. */
-  recalledLength = 0;
 
   readonly #words: DataView;
   /** The position in the whole stream of the window's first byte, in this lap. */
@@ -79,22 +75,31 @@ export class Window {
     return window;
   }
 
+  /** Names the place where a span is looked for, and remembered if it is not there. */
+  hashOf(type: number, from: number, to: number): number {
+    const misses = this.#misses[type & (COUNTERS - 1)]!++;
+    return misses > HOPELESS && misses % RETRY_EVERY > 1 ? NOT_SOUGHT : this.#hash(type, from, to);
+  }
+
   /** What the same bytes of the same type were last decoded to. Undefined if that is not known. */
-  recall(type: number, from: number, to: number): unknown {
-    const counter = type & (COUNTERS - 1);
-    const misses = this.#misses[counter]!++;
-    if (misses > HOPELESS && misses % RETRY_EVERY > 1) {
-      this.missed = NOT_SOUGHT;
-      return undefined;
-    }
-    const value = this.#find(this.#hash(type, from, to), type, from, to - from, to - from);
-    if (value !== undefined) this.#misses[counter] = 0;
+  recall(hash: number, type: number, from: number, to: number): unknown {
+    if (hash === NOT_SOUGHT) return undefined;
+    const value = this.#find(hash, type, from, to - from, to - from);
+    if (value !== undefined) this.#misses[type & (COUNTERS - 1)] = 0;
     return value;
   }
 
-  /** The same for a value that ends by its own syntax, somewhere up to `limit`. */
-  recallByStart(type: number, from: number, limit: number): unknown {
-    return this.#find(this.#hash(type, from, Math.min(limit, from + START_BYTES)), type, from, 0, limit - from);
+  /** These three are for a value that ends by its own syntax, somewhere up to `limit`. */
+  hashOfStart(type: number, from: number, limit: number): number {
+    return this.#hash(type, from, Math.min(limit, from + START_BYTES));
+  }
+
+  recallByStart(hash: number, type: number, from: number, limit: number): unknown {
+    return this.#find(hash, type, from, 0, limit - from);
+  }
+
+  lengthOf(hash: number): number {
+    return this.#slots[(hash & (SLOTS - 1)) * SLOT_SIZE + LENGTH]!;
   }
 
   #find(hash: number, type: number, from: number, shortest: number, longest: number): unknown {
@@ -107,15 +112,12 @@ export class Window {
       const isIntact = offset >= 0 || earlier >= this.end;
       if (isIntact && this.#equal(earlier, from, length)) {
         slots[slot + POSITION] = this.#lapStart + from;
-        this.recalledLength = length;
         return this.#values[hash & (SLOTS - 1)];
       }
     }
-    this.missed = hash;
     return undefined;
   }
 
-  /** `hash` is what the search for these bytes left in `missed`. */
   remember(hash: number, type: number, from: number, to: number, value: unknown): void {
     if (hash === NOT_SOUGHT) return;
     const slots = this.#slots;

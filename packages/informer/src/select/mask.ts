@@ -73,7 +73,13 @@ export function masked(value: unknown, mask: Mask): unknown {
   const pairs: unknown[] = [];
   for (const [name, member] of Object.entries(value)) {
     const inner = maskOfField(mask, name);
-    if (inner) pairs.push(name, inner === true ? member : masked(member, inner));
+    const kept = inner === true ? member : inner && maskedMember(member, inner);
+    if (inner && kept !== undefined) pairs.push(name, kept);
   }
   return assemble(EMPTY_OBJECT, 0, pairs, 0, pairs.length);
+}
+
+/** A path that goes on below a string or a number is not about it: `labels.app.kubernetes.io/name` is not `app`. */
+export function maskedMember(value: unknown, mask: Mask): unknown {
+  return typeof value === "object" ? masked(value, mask) : undefined;
 }

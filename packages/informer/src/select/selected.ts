@@ -1,14 +1,21 @@
 import type { KubeObject } from "@kubeloom/client";
-import { holdsField, isSelected, type JsonObject } from "@kubeloom/client/internal";
+import { holdsField, holdsLabel, holdsSomeOf, isSelected, type JsonObject } from "@kubeloom/client/internal";
 import type { Query } from "@kubeloom/indexer";
 import { parseFieldSelector, parseLabelSelector } from "@kubeloom/indexer/internal";
+
+function isMadeByTransform(sample: KubeObject, path: string): boolean {
+  const top = path.split(".")[0]!;
+  return top in sample && !holdsSomeOf(sample, top);
+}
 
 /** Throws for a query on a field that `select` has left out, which would find nothing, or everything. */
 export function checkQueryFits(sample: KubeObject | undefined, { labelSelector, fieldSelector }: Query): void {
   if (!sample || !isSelected(sample)) return;
-  const labels = parseLabelSelector(labelSelector ?? "").map(({ key }) => `metadata.labels.${key}`);
-  const fields = parseFieldSelector(fieldSelector ?? "").map(({ field }) => field);
-  const lacking = [...labels, ...fields].find((path) => !holdsField(sample, path));
+  const label = parseLabelSelector(labelSelector ?? "").find(({ key }) => !holdsLabel(sample, key));
+  const field = parseFieldSelector(fieldSelector ?? "").find(
+    ({ field: path }) => !holdsField(sample, path) && !isMadeByTransform(sample, path),
+  );
+  const lacking = label ? `metadata.labels.${label.key}` : field?.field;
   if (lacking) throw new TypeError(`This query needs ${lacking}, which is not in the cache's \`select\`.`);
 }
 
