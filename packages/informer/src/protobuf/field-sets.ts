@@ -37,12 +37,10 @@ export class FieldSets {
       return known as JsonObject;
     }
     let top = base;
-    let hasRareKey = false;
     do {
       this.#at++;
       const key = this.#key(window, limit);
       if (key === undefined) return undefined;
-      hasRareKey ||= key.startsWith("k:");
       this.#pairs[top++] = key;
       this.#pairs[top++] = undefined;
       const member = this.#set(window, limit, top, depth + 1);
@@ -50,7 +48,7 @@ export class FieldSets {
       this.#pairs[top - 1] = member;
     } while (bytes[this.#at] === COMMA);
     if (this.#at >= limit || bytes[this.#at++] !== CLOSE_OBJECT) return undefined;
-    const set = hasRareKey ? dictionaryOf(this.#pairs, base, top) : assemble(EMPTY_OBJECT, 0, this.#pairs, base, top);
+    const set = assemble(EMPTY_OBJECT, 0, this.#pairs, base, top);
     window.remember(hash, SET_TYPE, from, this.#at, set);
     return set;
   }
@@ -75,14 +73,4 @@ export class FieldSets {
       return undefined;
     }
   }
-}
-
-/**
- * Keys such as `k:{"ip":"10.0.0.7"}` seldom come twice. V8 would make a hidden class for each, which takes twice as long
- * as this: an object that begins with no prototype is a hash table.
- */
-function dictionaryOf(pairs: readonly unknown[], from: number, to: number): JsonObject {
-  const object = Object.create(null) as Record<string, unknown>;
-  for (let at = from; at < to; at += 2) object[pairs[at] as string] = pairs[at + 1];
-  return Object.freeze(Object.setPrototypeOf(object, Object.prototype) as JsonObject);
 }
