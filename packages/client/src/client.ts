@@ -170,6 +170,7 @@ export class Client implements Requester, AsyncDisposable {
       isWatch: Boolean(options.query?.watch),
       quietMs: options.quietMs,
       retry: options.retry ?? true,
+      compress: options.compress ?? true,
       readStatus: options.readStatus,
       limitCredentialsWait: options.limitCredentialsWait,
     });

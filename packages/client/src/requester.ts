@@ -17,6 +17,8 @@ export interface RequestOptions {
   readonly retry?: boolean | undefined;
   /** Fail if a credential plugin or callback takes longer than `deadLinkMs`. The default is to wait, as for a login. */
   readonly limitCredentialsWait?: boolean | undefined;
+  /** Whether the server may compress a long answer. The default is true. */
+  readonly compress?: boolean | undefined;
   /** @internal Reads a refusal that is in the other encoding that `accept` allows. */
   readonly readStatus?: StatusReader | undefined;
   /** What to call the request in an error: it completes "Cannot …". */

@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import { inParallel } from "@kubeloom/testing";
 import { expect, test } from "vitest";
 import { isList, isStreamingList, useCluster } from "./support.ts";
@@ -64,4 +65,15 @@ test("when pages expire, a streaming list is tried", async () => {
   );
   await sync({ pageSize: 400 });
   expect(proxy.requests.filter(isStreamingList)).toHaveLength(1);
+});
+
+test("gzip is asked for only where the first page shows that it pays", async () => {
+  const askedForGzip = (proxy) => proxy.requests.filter(isList).map(({ headers }) => headers["accept-encoding"]);
+  const { proxy, sync } = await withMany();
+  await sync();
+  expect(askedForGzip(proxy)).toEqual([undefined, "gzip"]);
+  const scene = await setUp();
+  for (const name of "abc") await scene.create(name, randomBytes(100_000).toString("base64"));
+  await scene.follow({ pageSize: 2 }).informer.ready();
+  expect(askedForGzip(scene.proxy)).toEqual([undefined, undefined]);
 });

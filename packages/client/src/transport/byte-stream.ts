@@ -9,6 +9,8 @@ const HIGH_WATER_BYTES = 1 << 20;
 
 interface ReadOptions {
   readonly minBytes?: number | undefined;
+  /** Chunks past this much are left for the next read. */
+  readonly maxBytes?: number | undefined;
   readonly maxWaitMs?: number | undefined;
 }
 
@@ -110,7 +112,7 @@ export class IncomingResponse implements ByteStream {
     return true;
   }
 
-  async read({ minBytes = 1, maxWaitMs }: ReadOptions = {}): Promise<Buffer[] | undefined> {
+  async read({ minBytes = 1, maxBytes = Infinity, maxWaitMs }: ReadOptions = {}): Promise<Buffer[] | undefined> {
     this.#wanted = minBytes;
     if (!this.#outcome || this.#chunks.length > 0) {
       await new Promise((resolve) => {
@@ -126,13 +128,19 @@ export class IncomingResponse implements ByteStream {
         this.flow?.resume();
       });
     }
-    const chunks = this.#chunks;
     if (this.#full()) this.#watchdog.feed();
-    this.#chunks = [];
-    this.#bytes = 0;
+    const chunks = this.#take(maxBytes);
     if (chunks.length > 0 || !this.#outcome) return chunks;
     if (this.failure) throw this.failure.error;
     return undefined;
+  }
+
+  #take(maxBytes: number): Buffer[] {
+    let count = 0;
+    let bytes = 0;
+    while (count < this.#chunks.length && bytes < maxBytes) bytes += this.#chunks[count++]!.length;
+    this.#bytes -= bytes;
+    return this.#chunks.splice(0, count);
   }
 
   free(chunks: readonly Buffer[]): void {

@@ -48,6 +48,7 @@ export interface Call extends Outgoing {
   readonly retry: boolean;
   readonly isWatch?: boolean | undefined;
   readonly quietMs?: number | undefined;
+  readonly compress?: boolean | undefined;
   readonly readStatus?: StatusReader | undefined;
   readonly limitCredentialsWait?: boolean | undefined;
 }
@@ -160,8 +161,7 @@ export class Transport {
     let sent!: { response: IncomingResponse; used: Credentials };
     const connecting = this.#connect(call, (used, connection) => {
       const headers: OutgoingHttpHeaders = { "user-agent": this.#options.userAgent ?? "kubeloom", ...call.headers };
-      // The server compresses only long lists, which are then cheaper to take in, even over loopback.
-      headers["accept-encoding"] = "gzip";
+      if (call.compress) headers["accept-encoding"] = "gzip";
       if (call.body !== undefined) headers["content-length"] = Buffer.byteLength(call.body);
       if (used.authorization && isPrivate(this.#route)) headers.authorization = used.authorization;
       sent = { response: new IncomingResponse(call.quietMs ?? DEFAULT_QUIET_MS, call.signal), used };

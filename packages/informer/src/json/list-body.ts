@@ -48,6 +48,8 @@ export class JsonList implements ListBody {
     try {
       while (done + margin < decoder.end && this.#expecting !== "nothing") {
         this.#step(items);
+        // The next item is likely to be about as long as this one.
+        if (margin > 0) margin = Math.max(margin, (decoder.at - done) * 1.25);
         done = decoder.at;
       }
     } catch (error) {

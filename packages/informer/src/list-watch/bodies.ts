@@ -1,7 +1,7 @@
 import { KubeError, type KubeObject } from "@kubeloom/client";
 
 /** A list is decoded in batches of about this size, and the event loop runs between them. */
-export const BATCH_BYTES = 512 << 10;
+export const BATCH_BYTES = 256 << 10;
 
 export interface ListMetadata {
   readonly resourceVersion?: string;

@@ -4,7 +4,7 @@ import { JsonList } from "../json/list-body.ts";
 import { ObjectDecoder as JsonDecoder } from "../json/object-decoder.ts";
 import { JsonWatch } from "../json/watch-body.ts";
 import { ProtobufList } from "../protobuf/list-body.ts";
-import { hasTable, plannerFor, readStatus } from "../protobuf/load.ts";
+import { hasTable, plannerFor, preloadTable, readStatus } from "../protobuf/load.ts";
 import { ObjectDecoder as ProtobufDecoder } from "../protobuf/object-decoder.ts";
 import type { Planner } from "../protobuf/plan.ts";
 import { Unreadable } from "../protobuf/unreadable.ts";
@@ -29,7 +29,7 @@ export interface CodecOptions {
 /** Asks for protobuf where there is a table for it, and decodes whichever encoding the server answers in. */
 export class Codec {
   readonly #options: CodecOptions;
-  readonly #json: JsonDecoder;
+  #json: JsonDecoder | undefined;
   /** The API group whose table it takes. */
   readonly #group: string;
   #asksForProtobuf: boolean;
@@ -37,9 +37,9 @@ export class Codec {
 
   constructor(options: CodecOptions) {
     this.#options = options;
-    this.#json = new JsonDecoder(options.shape, options.cache);
     this.#group = options.metadataOnly ? "meta.k8s.io" : groupOf(options.name.apiVersion);
     this.#asksForProtobuf = options.protobuf && hasTable(this.#group);
+    if (this.#asksForProtobuf) preloadTable(this.#group);
   }
 
   /** Gives protobuf up for good, if this error calls for that. True if it did, so that a new try can follow at once. */
@@ -58,15 +58,24 @@ export class Codec {
   }
 
   async listBody(stream: ByteStream): Promise<ListBody> {
-    return isProtobuf(stream) ? new ProtobufList(await this.#decoder(stream, true)) : new JsonList(this.#json);
+    return isProtobuf(stream)
+      ? new ProtobufList(await this.#protobufDecoder(stream, true))
+      : new JsonList(this.#jsonDecoder());
   }
 
   async watchBody(stream: ByteStream, isSnapshot: boolean): Promise<WatchBody> {
-    return isProtobuf(stream) ? new ProtobufWatch(await this.#decoder(stream, isSnapshot)) : new JsonWatch(this.#json);
+    return isProtobuf(stream)
+      ? new ProtobufWatch(await this.#protobufDecoder(stream, isSnapshot))
+      : new JsonWatch(this.#jsonDecoder());
+  }
+
+  #jsonDecoder(): JsonDecoder {
+    this.#json ??= new JsonDecoder(this.#options.shape, this.#options.cache);
+    return this.#json;
   }
 
   /** A snapshot asks anew which version the server has, as it may have been upgraded. A failure closes the stream. */
-  async #decoder(stream: ByteStream, isSnapshot: boolean): Promise<ProtobufDecoder> {
+  async #protobufDecoder(stream: ByteStream, isSnapshot: boolean): Promise<ProtobufDecoder> {
     const { client, shape, cache, signal } = this.#options;
     if (this.#protobuf && !isSnapshot) return this.#protobuf.decoder;
     try {

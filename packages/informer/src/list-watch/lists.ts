@@ -10,6 +10,8 @@ import type { Requests } from "./requests.ts";
 
 /** With fewer objects left than this, it does not pay to give up the first page. */
 const LONG_LIST = 1000;
+const SAMPLE_BYTES = 64 << 10;
+const GOOD_RATIO = 4;
 const PAGES_ONLY_MS = 3_600_000;
 
 interface Page {
@@ -24,6 +26,8 @@ export class Lists {
   readonly #sizes: PageSizes;
   readonly #puts: (objects: readonly KubeObject[]) => Batch;
   #pagesOnlyUntil: number;
+  /** Whether to ask for gzip, by the look of the last first page. */
+  #compresses = false;
 
   constructor(pageSize: number | undefined, puts: (objects: readonly KubeObject[]) => Batch) {
     this.#sizes = new PageSizes(pageSize);
@@ -71,12 +75,13 @@ export class Lists {
   }
 
   async *#page(requests: Requests, limit: number | undefined, token: string | undefined): Batches<Page> {
-    const { stream, body } = await requests.list(limit, token);
+    const { stream, body } = await requests.list(limit, token, this.#compresses);
     let mayGiveUp = performance.now() >= this.#pagesOnlyUntil && limit !== undefined && token === undefined;
     let bytes = 0;
     try {
       for (let chunks: Buffer[] | undefined = []; chunks;) {
-        chunks = await stream.read({ minBytes: body.wantedBytes });
+        chunks = await stream.read({ minBytes: body.wantedBytes, maxBytes: body.wantedBytes });
+        if (chunks && bytes === 0 && token === undefined) this.#compresses = compressesWell(chunks);
         bytes += sizeOf(chunks ?? []);
         const items = chunks ? decode(stream, body, chunks) : body.finish();
         if (mayGiveUp && isLong(body.metadata)) {
@@ -95,4 +100,11 @@ export class Lists {
 /** Under a selector, the server does not say how many are left. */
 function isLong(metadata: ListMetadata | undefined): boolean {
   return Boolean(metadata?.continue) && (metadata?.remainingItemCount ?? Infinity) >= LONG_LIST;
+}
+
+/** Pods shrink to a tenth, and are then cheaper to send and to take in. On keys and the like, gzip only costs time. */
+function compressesWell(chunks: readonly Buffer[]): boolean {
+  if (sizeOf(chunks) < SAMPLE_BYTES) return false;
+  const sample = Buffer.concat(chunks, SAMPLE_BYTES);
+  return process.getBuiltinModule("node:zlib").deflateRawSync(sample, { level: 1 }).length < SAMPLE_BYTES / GOOD_RATIO;
 }

@@ -75,11 +75,12 @@ export class Requests {
   }
 
   /** A first page is a consistent read, since it names no resourceVersion. */
-  async list(limit: number | undefined, token: string | undefined): Promise<Opened<ListBody>> {
+  async list(limit: number | undefined, token: string | undefined, compress: boolean): Promise<Opened<ListBody>> {
     const { labelSelector, fieldSelector } = this.#selection;
     const stream = await this.#client.stream(this.#path, {
       query: { labelSelector, fieldSelector, limit, continue: token },
       ...this.#codec.encodingOf("list"),
+      compress,
       action: this.action("list"),
       signal: this.#signal,
       // Told to wait, a later page does, to keep the earlier ones. A first page fails, so that the status shows it.

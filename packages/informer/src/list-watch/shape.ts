@@ -11,13 +11,20 @@ export class Shape {
   readonly mask: Mask | undefined;
   /** What marks an object as partial, if it is. Frozen. */
   marker: JsonObject | undefined;
+  readonly #dropsManagedFields: boolean;
 
   constructor({ select, managedFields }: Trimming & Pick<ListWatchTuning, "managedFields">) {
     if (![undefined, "keep", "drop"].includes(managedFields))
       throw new TypeError(`managedFields must be "keep" or "drop", not ${JSON.stringify(managedFields)}.`);
     const paths = select === undefined ? undefined : selectedPaths(select);
-    this.mask = maskOf(paths, managedFields === "drop");
+    this.#dropsManagedFields = managedFields === "drop";
+    this.mask = maskOf(paths, this.#dropsManagedFields);
     this.marker = paths && share({ select: paths });
+  }
+
+  /** The same for shapes that do the same. */
+  get id(): string {
+    return JSON.stringify([this.#dropsManagedFields, this.marker]);
   }
 
   /** Names the real type of objects that are metadata only, which the wire does not. */

@@ -10,6 +10,8 @@ import { Window } from "./window.ts";
 
 const KEY_TAG = 1 * 8 + DELIMITED;
 
+const embeddedJson = new EmbeddedJson();
+
 /**
  * Decodes protobuf into the deeply frozen values that the server's JSON would give. It allocates little, in two ways.
  * With a template, such as the object's last version, what is equal is taken from that. Without one, bytes that the
@@ -18,7 +20,6 @@ const KEY_TAG = 1 * 8 + DELIMITED;
 export class Decoder extends Reader {
   end = 0;
   #window: Window | undefined;
-  readonly #json = new EmbeddedJson();
   /** The slots, items and pairs of the values being read, innermost last. */
   #stack: unknown[] = [];
   #top = 0;
@@ -133,7 +134,7 @@ export class Decoder extends Reader {
         return readTime(this, to, field.type === "microtime");
       case "json":
         enterLastField(this, 1, to);
-        return this.#json.read(this.#window!, this.at, to, template);
+        return embeddedJson.read(this.#window!, this.at, to, template);
       case "quantity":
         return readQuantity(this, to);
       case "intorstring":

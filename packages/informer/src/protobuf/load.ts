@@ -7,26 +7,30 @@ import { OLDEST_MINOR, TABLES } from "./tables/index.ts";
 import { Unreadable } from "./unreadable.ts";
 
 /** By API group and version of the server. Informers share them, and so the values that they decode. */
-const planners = new Map<string, Planner>();
+const planners = new Map<string, Promise<Planner>>();
 
 export function hasTable(group: string): boolean {
   return TABLES.has(group || "core");
+}
+
+/** Loads it while the first request is on its way. A failure shows when the table is needed. */
+export function preloadTable(group: string): void {
+  loadPlanner(group, Infinity).catch(() => {});
 }
 
 /** `minor` is that of the server's version. Infinity stands for the newest. */
 export async function loadPlanner(group: string, minor: number): Promise<Planner> {
   const load = TABLES.get(group || "core");
   if (!load || minor < OLDEST_MINOR) throw new Unreadable("a version that is not in the tables");
-  const { table } = await load();
   const id = `${group} ${minor}`;
-  const planner = planners.get(id) ?? new Planner(table, minor);
+  const planner = planners.get(id) ?? load().then(({ table }) => new Planner(table, minor));
   planners.set(id, planner);
   return planner;
 }
 
 /** Which zeros a server's JSON leaves out depends on its version. */
 export async function plannerFor(client: Client, group: string, signal: AbortSignal): Promise<Planner> {
-  const [minor] = await Promise.all([client.discovery.minorVersion({ signal }), TABLES.get(group || "core")?.()]);
+  const minor = await client.discovery.minorVersion({ signal });
   if (minor === undefined) throw new Unreadable("no known version");
   return loadPlanner(group, minor);
 }

@@ -28,7 +28,7 @@ export class ObjectDecoder extends Decoder {
   readonly #planner: Planner;
   readonly #shape: Shape;
   readonly #cache: Similar;
-  readonly #plans = new Map<string, Message>();
+  #last: { apiVersion: string; kind: string; marker: JsonObject | undefined; plan: Message } | undefined;
 
   constructor(planner: Planner, shape: Shape, cache: Similar) {
     super();
@@ -58,20 +58,19 @@ export class ObjectDecoder extends Decoder {
   }
 
   planOf(apiVersion: string, kind: string): Message {
-    return this.#plan(`${apiVersion}.${kind}`, (name) => {
-      const { mask, marker } = this.#shape;
-      const plan = this.#planner.plan(name, mask, { kind, apiVersion });
+    const { mask, marker } = this.#shape;
+    const last = this.#last;
+    if (last?.kind === kind && last.apiVersion === apiVersion && last.marker === marker) return last.plan;
+    const name = `${apiVersion}.${kind}`;
+    const plan = this.#planner.shared(`${name} ${this.#shape.id}`, () => {
+      const made = this.#planner.plan(name, mask, { kind, apiVersion });
       if (marker) {
-        plan.names.push(PARTIAL);
-        plan.defaults.push(marker);
+        made.names.push(PARTIAL);
+        made.defaults.push(marker);
       }
-      return plan;
+      return made;
     });
-  }
-
-  #plan(id: string, make: (id: string) => Message): Message {
-    const plan = this.#plans.get(id) ?? make(id);
-    this.#plans.set(id, plan);
+    this.#last = { apiVersion, kind, marker, plan };
     return plan;
   }
 
@@ -91,18 +90,20 @@ export class ObjectDecoder extends Decoder {
   }
 
   listMetadata(to: number): JsonObject {
-    const plan = this.#plan("list", () => this.#planner.plan(`${META}.ListMeta`, LIST_METADATA));
+    const plan = this.#planner.shared("list", () => this.#planner.plan(`${META}.ListMeta`, LIST_METADATA));
     return this.message(plan, to, undefined);
   }
 
   /** A bookmark is an object of the watched kind, with nothing in it but some metadata. */
   bookmark(to: number): KubeObject {
-    const plan = this.#plan("bookmark", () => this.#planner.plan(`${META}.PartialObjectMetadata`, BOOKMARK));
+    const plan = this.#planner.shared("bookmark", () => this.#planner.plan(`${META}.PartialObjectMetadata`, BOOKMARK));
     return this.message(plan, to, undefined);
   }
 
   status(to: number): Status {
-    const plan = this.#plan("status", () => this.#planner.plan(`${META}.Status`, undefined, { kind: "Status" }));
+    const plan = this.#planner.shared("status", () =>
+      this.#planner.plan(`${META}.Status`, undefined, { kind: "Status" }),
+    );
     return this.message(plan, to, undefined);
   }
 }

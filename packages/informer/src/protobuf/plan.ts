@@ -52,6 +52,7 @@ interface Declaration {
   readonly when: string;
 }
 
+const MAX_SHARED = 1000;
 const DECLARATION = /^(\d+) (\S+) (\*|\[\]|\{\}|)(\S+) (\w+)(?: (\d*)-(\d*))?$/;
 const FORMS: Readonly<Record<string, Field["form"]>> = { "": "one", "*": "one", "[]": "list", "{}": "map" };
 
@@ -70,11 +71,20 @@ export function wireTypeOf(type: string): number {
 export class Planner {
   readonly #table: Table;
   readonly #minor: number;
+  readonly #shared = new Map<string, Message>();
   readonly #whole = new Map<string, Message>();
 
   constructor(table: Table, minor: number) {
     this.#table = table;
     this.#minor = minor;
+  }
+
+  /** One plan for all decoders that ask under this id, so that they share its builders and its values. */
+  shared(id: string, make: () => Message): Message {
+    const plan = this.#shared.get(id) ?? make();
+    if (this.#shared.size >= MAX_SHARED) this.#shared.clear();
+    this.#shared.set(id, plan);
+    return plan;
   }
 
   /** `constants` come first in each object, whatever the wire has. */
