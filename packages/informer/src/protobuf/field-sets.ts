@@ -5,8 +5,6 @@ import { newTypeId, type Window } from "./window.ts";
 
 const SET_TYPE = newTypeId();
 const KEY_TYPE = newTypeId();
-/** A hash table is slow to compare with an update, so only the smallest sets become one. */
-const MAX_ONE_OFF_MEMBERS = 2;
 
 /**
  * Reads a `fieldsV1`: JSON with no white space, and nothing but objects in it. That is half of a pod, and differs from a
@@ -14,8 +12,6 @@ const MAX_ONE_OFF_MEMBERS = 2;
  */
 export class FieldSets {
   #at = 0;
-  /** How many keys have not been found in the window. */
-  #newKeys = 0;
   readonly #pairs: unknown[] = [];
 
   /** Undefined if the bytes are anything else. */
@@ -41,13 +37,10 @@ export class FieldSets {
       return known as JsonObject;
     }
     let top = base;
-    let hasNewKey = false;
     do {
       this.#at++;
-      const newKeysBefore = this.#newKeys;
       const key = this.#key(window, limit);
       if (key === undefined) return undefined;
-      hasNewKey ||= this.#newKeys > newKeysBefore;
       this.#pairs[top++] = key;
       this.#pairs[top++] = undefined;
       const member = this.#set(window, limit, top, depth + 1);
@@ -55,8 +48,7 @@ export class FieldSets {
       this.#pairs[top - 1] = member;
     } while (bytes[this.#at] === COMMA);
     if (this.#at >= limit || bytes[this.#at++] !== CLOSE_OBJECT) return undefined;
-    const isOneOff = hasNewKey && top - base <= 2 * MAX_ONE_OFF_MEMBERS;
-    const set = isOneOff ? dictionaryOf(this.#pairs, base, top) : assemble(EMPTY_OBJECT, 0, this.#pairs, base, top);
+    const set = assemble(EMPTY_OBJECT, 0, this.#pairs, base, top);
     window.remember(hash, SET_TYPE, from, this.#at, set);
     return set;
   }
@@ -73,7 +65,6 @@ export class FieldSets {
     const hash = window.hashOf(KEY_TYPE, from, to);
     const known = window.recall(hash, KEY_TYPE, from, to);
     if (known !== undefined) return known as string;
-    this.#newKeys++;
     try {
       const key = parseJson<string>(bytes.toString("utf8", from, to), "A key");
       window.remember(hash, KEY_TYPE, from, to, key);
@@ -82,14 +73,4 @@ export class FieldSets {
       return undefined;
     }
   }
-}
-
-/**
- * A key such as `k:{"ip":"10.0.0.7"}` seldom comes twice. V8 would make a hidden class for each, which takes twice as long
- * as this: an object that begins with no prototype is a hash table.
- */
-function dictionaryOf(pairs: readonly unknown[], from: number, to: number): JsonObject {
-  const object = Object.create(null) as Record<string, unknown>;
-  for (let at = from; at < to; at += 2) object[pairs[at] as string] = pairs[at + 1];
-  return Object.freeze(Object.setPrototypeOf(object, Object.prototype) as JsonObject);
 }
