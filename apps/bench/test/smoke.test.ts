@@ -10,6 +10,7 @@ test.for([
   ["sync", "0.00107", /kubeloom, select +\| [\d.]+/],
   ["updates", "0.00107", /kubeloom, drop +\| [\d.]+/],
   ["controller", "0.007", /Arrival to reconcile, median ms +\| [\d.]+/],
+  ["workspaces", "0.01", /Engage all and sync, ms +\| [\d.]+/],
   ["queue", "0.0207", /One hot key, async handler +\| [\d.]+/],
 ])("bench %s --scale %s", { timeout: 180_000 }, async ([scenario, scale, row]) => {
   const flags = ["--scale", scale, "--runs", "1"];

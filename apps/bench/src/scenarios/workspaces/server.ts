@@ -18,7 +18,7 @@ export interface GeneratedShard {
 }
 
 /**
- * Serves streaming lists of made-up objects as a virtual workspace does, since storing 100,000 real ones would take
+ * Serves lists and watches of made-up objects as a virtual workspace does, since storing 100,000 real ones would take
  * minutes and change nothing on the client's side. `POST /events/N` sends N updates of random objects,
  * and `POST /withdraw` deletes the endpoint slice.
  */
@@ -28,7 +28,12 @@ export async function startGeneratedShard(clusters: number, seed: number): Promi
   const sessions = new Set<ServerHttp2Session>();
   let version = 0;
   let watches = 0;
-  const open = new Map<string, Http2ServerResponse>();
+  const open = new Map<string, PromiseWithResolvers<Http2ServerResponse>>();
+  /** A client is ready after its list, and may ask for events before its watch has come. */
+  const opened = (resource: string): PromiseWithResolvers<Http2ServerResponse> => {
+    if (!open.has(resource)) open.set(resource, Promise.withResolvers());
+    return open.get(resource)!;
+  };
 
   const metadata = (cluster: number, name: string, namespace?: string): object => ({
     name,
@@ -68,30 +73,33 @@ export async function startGeneratedShard(clusters: number, seed: number): Promi
     }
   }
 
-  async function serve(path: string, response: Http2ServerResponse): Promise<void> {
+  async function serve({ pathname: path, searchParams }: URL, response: Http2ServerResponse): Promise<void> {
     const last = path.split("/").at(-1)!;
     if (path.startsWith("/events/")) {
-      await send(open.get("configmaps")!, "MODIFIED", Number(last), () =>
+      await send(await opened("configmaps").promise, "MODIFIED", Number(last), () =>
         configMap(Math.floor(random() * clusters * OBJECTS)),
       );
       response.end("{}");
       return;
     }
     if (path === "/withdraw") {
-      await send(open.get("apiexportendpointslices")!, "DELETED", 1, slice);
+      await send(await opened("apiexportendpointslices").promise, "DELETED", 1, slice);
       response.end("{}");
       return;
     }
-    open.set(last, response);
-    if (last === "configmaps") watches++;
-    await send(response, "ADDED", ...collections[last]!);
-    await send(response, "BOOKMARK", 1, () => ({
-      metadata: { resourceVersion: String(version), annotations: { "k8s.io/initial-events-end": "true" } },
-    }));
+    if (searchParams.has("watch")) {
+      opened(last).resolve(response);
+      if (last === "configmaps") watches++;
+      response.write("");
+      return;
+    }
+    const [length, make] = collections[last]!;
+    const items = Array.from({ length }, (_, at) => make(at));
+    response.end(JSON.stringify({ metadata: { resourceVersion: String(version) }, items }));
   }
 
   const server = createSecureServer(await authority.issue({ name: "shard" }), (request, response) => {
-    serve(request.url.split("?")[0]!, response).catch((error: Error) => response.destroy(error));
+    serve(new URL(request.url, origin), response).catch((error: Error) => response.destroy(error));
   }).on("session", (session) => sessions.add(session));
   const origin = `https://127.0.0.1:${await listenOnLoopback(server)}`;
   const url = `${origin}/services/apiexport/root/export`;
