@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { splitKey } from "@kubeloom/indexer";
 import { checkOptions, checkQuery } from "@kubeloom/indexer/internal";
-import { ApiError, hasCode, KubeError, type Status } from "./errors.ts";
+import { ApiError, hasCode, type Status } from "./errors.ts";
 import { encodeBody } from "./exact-integers.ts";
 import { isObject, parseJson } from "./json.ts";
 import { checkResourceName, type ResourceName } from "./kind.ts";
