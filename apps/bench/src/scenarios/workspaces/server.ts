@@ -98,9 +98,12 @@ export async function startGeneratedShard(clusters: number, seed: number): Promi
     response.end(JSON.stringify({ metadata: { resourceVersion: String(version) }, items }));
   }
 
-  const server = createSecureServer(await authority.issue({ name: "shard" }), (request, response) => {
-    serve(new URL(request.url, origin), response).catch((error: Error) => response.destroy(error));
-  }).on("session", (session) => sessions.add(session));
+  const server = createSecureServer(
+    { ...(await authority.issue({ name: "shard" })), maxSessionMemory: 1024 },
+    (request, response) => {
+      serve(new URL(request.url, origin), response).catch((error: Error) => response.destroy(error));
+    },
+  ).on("session", (session) => sessions.add(session));
   const origin = `https://127.0.0.1:${await listenOnLoopback(server)}`;
   const url = `${origin}/services/apiexport/root/export`;
   return {
