@@ -8,10 +8,7 @@ const BUILT = join(import.meta.dirname, "../node_modules/.cache/peers");
 /** How to build each peer in its own folder, and the program that results. */
 const BUILDS = new Map([
   ["client-go", { command: ["go", "build", "-o", join(BUILT, "client-go"), "."], program: "client-go" }],
-  [
-    "kube-rs",
-    { command: ["cargo", "build", "--release", "--locked", "--target-dir", BUILT], program: "release/kube-rs" },
-  ],
+  ["kube-rs", { command: ["cargo", "build", "--release", "--target-dir", BUILT], program: "release/kube-rs" }],
 ]);
 
 function shellWord(text: string): string {
