@@ -101,10 +101,15 @@ function toStderr(error: Error, description: string): void {
 /** Tells the handler of an error, or stderr if there is none. A handler that throws or rejects harms nobody. */
 export function reportError(onError: ErrorHandler | undefined, error: Error, description: string): void {
   const handlerFailed = (cause: unknown): void => toStderr(new Error("onError threw.", { cause }), description);
+  callSafely((failure) => (onError ?? toStderr)(failure, description), error, handlerFailed);
+}
+
+/** Calls a user's listener. If it throws, or returns a promise that rejects, `onFailure` hears and nobody else does. */
+export function callSafely<T>(listener: (value: T) => unknown, value: T, onFailure: (cause: unknown) => void): void {
   try {
-    const result: unknown = (onError ?? toStderr)(error, description);
-    if (result instanceof Promise) result.catch(handlerFailed);
+    const result = listener(value);
+    if (result instanceof Promise) result.catch(onFailure);
   } catch (cause) {
-    handlerFailed(cause);
+    onFailure(cause);
   }
 }

@@ -3,7 +3,7 @@ export { timerMs } from "@kubeloom/workqueue/internal";
 export { abortable, onAbort, sleep, stopOnAbort, withAnySignal } from "./abort.ts";
 export { backoffMs, keepTrying } from "./backoff.ts";
 export { parseDuration } from "./duration.ts";
-export { messageOf, reportError } from "./errors.ts";
+export { callSafely, messageOf, reportError } from "./errors.ts";
 export { isObject, parseJson, type JsonObject } from "./json.ts";
 export { checkResourceName, describeKind, groupOf } from "./kind.ts";
 export { LineBuffer, MAX_OBJECT_BYTES, objectTooLarge } from "./lines.ts";

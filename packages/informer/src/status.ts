@@ -1,6 +1,5 @@
 import { KubeError, type ErrorHandler } from "@kubeloom/client";
-import { messageOf, reportError } from "@kubeloom/client/internal";
-import { callSafely } from "./call-safely.ts";
+import { callSafely, messageOf, reportError } from "@kubeloom/client/internal";
 import type { InformerStatus, Polling } from "./feed.ts";
 
 /** A cache's status, and the telling of it and of errors to those who listen. */

@@ -1,5 +1,6 @@
 import { KubeError } from "@kubeloom/client";
 import { parseJson } from "@kubeloom/client/internal";
+import { sizeOf } from "../size-of.ts";
 
 export const QUOTE = 0x22;
 export const COMMA = 0x2c;
@@ -31,7 +32,7 @@ let scratch: WeakRef<Buffer> | undefined;
  * a full collection for every 64 MB read. Decoding never waits, so all scanners can share it.
  */
 function joined(pieces: readonly Buffer[]): Buffer {
-  const size = pieces.reduce((sum, piece) => sum + piece.length, 1);
+  const size = sizeOf(pieces) + SENTINEL.length;
   let bytes = scratch?.deref();
   if (!bytes || bytes.length < size) scratch = new WeakRef((bytes = Buffer.allocUnsafeSlow(2 * size)));
   let at = 0;

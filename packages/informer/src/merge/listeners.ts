@@ -1,6 +1,5 @@
 import type { ErrorHandler } from "@kubeloom/client";
-import { reportError } from "@kubeloom/client/internal";
-import { callSafely } from "../call-safely.ts";
+import { callSafely, reportError } from "@kubeloom/client/internal";
 
 /** Calls each listener with a value. One that throws is reported, and harms no other. */
 export class Listeners<T> {

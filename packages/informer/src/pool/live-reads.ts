@@ -9,14 +9,16 @@ import { masked } from "../select/mask.ts";
 import { transformed } from "../transformed.ts";
 import type { Registry } from "./registry.ts";
 
-/** An object from the server, as the pool would cache it. What a transform takes out must not come back this way. */
-function asCached(registry: Registry, type: ResourceName, object: KubeObject): KubeObject {
+/** Makes objects from the server as the pool would cache them. What a transform takes out must not come back this way. */
+function cachedFormOf(registry: Registry, type: ResourceName): (object: KubeObject) => KubeObject {
   const settings = registry.settingsFor(type);
   const { transform } = settings;
   const { mask, marker } = new Shape(settings);
-  const kept = mask ? (masked(object, mask) as KubeObject) : object;
-  const marked = marker ? { ...kept, [PARTIAL]: marker } : kept;
-  return share(transform ? transformed(marked, transform) : marked);
+  return (object) => {
+    const kept = mask ? (masked(object, mask) as KubeObject) : object;
+    const marked = marker ? { ...kept, [PARTIAL]: marker } : kept;
+    return share(transform ? transformed(marked, transform) : marked);
+  };
 }
 
 export async function getFromServer(
@@ -29,7 +31,7 @@ export async function getFromServer(
   // As in a cache, a cluster-scoped kind ignores the namespace in a key.
   const { namespaced } = await client.discovery.resolve(type, { signal });
   const found = await client.resource(type).find(namespaced ? key : splitKey(key).name, { signal });
-  return found && asCached(registry, type, found);
+  return found && cachedFormOf(registry, type)(found);
 }
 
 export async function listFromServer(
@@ -40,8 +42,5 @@ export async function listFromServer(
   const { namespace, labelSelector, signal } = options;
   // The field selector stays here: it may name any path, and is about the object as transformed.
   const { items } = await registry.client.resource(type).list({ namespace, labelSelector, signal });
-  return matching(
-    items.map((item) => asCached(registry, type, item)),
-    options,
-  );
+  return matching(items.map(cachedFormOf(registry, type)), options);
 }
